@@ -1,0 +1,116 @@
+// Package document reads and combines raw BSON, the one form that a record has between a format
+// and a target. Its functions trust their input to be well formed.
+package document
+
+import (
+	"bytes"
+	"iter"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+)
+
+// IDField names the field that holds a document's ID. In a prepared or stored document it is first.
+const IDField = "_id"
+
+// Decoders refuse a record past these limits, which lie above what any target accepts.
+const (
+	MaxDepth = 190
+	MaxBytes = 17 << 20
+)
+
+// Field is one element of a document or array. Its slices point into that document.
+type Field struct {
+	Name  []byte
+	Value bsoncore.Value
+	Raw   []byte // type, name and value together
+}
+
+// Fields yields the elements of a document or array in order.
+func Fields(doc []byte) iter.Seq[Field] {
+	return func(yield func(Field) bool) {
+		for rest := doc[4 : len(doc)-1]; len(rest) > 0; {
+			field := ReadField(rest)
+			if !yield(field) {
+				return
+			}
+			rest = rest[len(field.Raw):]
+		}
+	}
+}
+
+// ReadField reads the element that starts at elements[0].
+func ReadField(elements []byte) Field {
+	nameEnd := 1 + bytes.IndexByte(elements[1:], 0)
+	value, rest, _ := bsoncore.ReadValue(elements[nameEnd+1:], bsoncore.Type(elements[0]))
+	return Field{Name: elements[1:nameEnd], Value: value, Raw: elements[:len(elements)-len(rest)]}
+}
+
+// ID returns the ID of a prepared or stored document.
+func ID(doc []byte) bsoncore.Value { return ReadField(doc[4:]).Value }
+
+// Body returns the elements that follow the ID of a prepared or stored document.
+func Body(doc []byte) []byte { return doc[4+len(ReadField(doc[4:]).Raw) : len(doc)-1] }
+
+// Get returns the top-level field with exactly this name.
+func Get(doc []byte, name string) (bsoncore.Value, bool) {
+	for field := range Fields(doc) {
+		if string(field.Name) == name {
+			return field.Value, true
+		}
+	}
+	return bsoncore.Value{}, false
+}
+
+// Lookup returns the field that a user's dotted path names: the one with that very name, else the
+// one reached through nested objects.
+func Lookup(doc []byte, path string) (bsoncore.Value, bool) {
+	if value, ok := Get(doc, path); ok {
+		return value, true
+	}
+	first, rest, dotted := strings.Cut(path, ".")
+	if !dotted {
+		return bsoncore.Value{}, false
+	}
+	if parent, ok := Get(doc, first); ok && parent.Type == bsoncore.TypeEmbeddedDocument {
+		return Lookup(parent.Data, rest)
+	}
+	return bsoncore.Value{}, false
+}
+
+// IsContainer reports whether the value is an object or an array.
+func IsContainer(v bsoncore.Value) bool {
+	return v.Type == bsoncore.TypeEmbeddedDocument || v.Type == bsoncore.TypeArray
+}
+
+// Text returns the bytes of a string, symbol or code value without copying them.
+func Text(v bsoncore.Value) []byte { return v.Data[4 : len(v.Data)-1] }
+
+// String makes a string value.
+func String(text string) bsoncore.Value {
+	return bsoncore.Value{Type: bsoncore.TypeString, Data: bsoncore.AppendString(nil, text)}
+}
+
+// AppendText appends the data of a string value.
+func AppendText(dst, text []byte) []byte {
+	return append(append(bsoncore.AppendInt32(dst, int32(len(text)+1)), text...), 0)
+}
+
+// AppendHeader appends an element's type and name. The name must not hold a NUL.
+func AppendHeader(dst []byte, kind bsoncore.Type, name []byte) []byte {
+	return append(append(append(dst, byte(kind)), name...), 0)
+}
+
+// AppendField appends a whole element.
+func AppendField(dst, name []byte, v bsoncore.Value) []byte {
+	return append(AppendHeader(dst, v.Type, name), v.Data...)
+}
+
+// Open starts a document or array at the end of dst. Pass both results to Close.
+func Open(dst []byte) (out []byte, start int) { return append(dst, 0, 0, 0, 0), len(dst) }
+
+// Close ends the document or array that Open started.
+func Close(dst []byte, start int) []byte {
+	dst = append(dst, 0)
+	return bsoncore.UpdateLength(dst, int32(start), int32(len(dst)-start))
+}

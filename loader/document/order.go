@@ -1,0 +1,64 @@
+package document
+
+import (
+	"bytes"
+	"cmp"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+)
+
+// Kind names a value's type as a user thinks of it: all numbers are one kind, and so are all times.
+func Kind(v bsoncore.Value) string {
+	if _, isTime := AsTime(v); isTime {
+		return "date"
+	}
+	switch {
+	case v.IsNumber():
+		return "number"
+	case v.Type == bsoncore.TypeObjectID:
+		return "objectid"
+	case v.Type == bsoncore.TypeEmbeddedDocument:
+		return "object"
+	}
+	return v.Type.String()
+}
+
+// Order compares two numbers, times, strings or ObjectIDs. It reports false for other values and for
+// values of different kinds. Two RFC 3339 strings compare as the instants that they name.
+func Order(a, b bsoncore.Value) (int, bool) {
+	if x, ok := AsInt(a); ok {
+		if y, ok := AsInt(b); ok {
+			return cmp.Compare(x, y), true
+		}
+	}
+	if x, ok := Exact(a); ok {
+		y, ok := Exact(b)
+		if !ok {
+			return 0, false
+		}
+		return x.Cmp(y), true
+	}
+	if x, ok := AsTime(a); ok {
+		y, ok := AsTime(b)
+		return x.Compare(y), ok
+	}
+	switch {
+	case a.Type != b.Type:
+		return 0, false
+	case a.Type == bsoncore.TypeString:
+		return orderStrings(a.StringValue(), b.StringValue()), true
+	case a.Type == bsoncore.TypeObjectID:
+		return bytes.Compare(a.Data, b.Data), true
+	}
+	return 0, false
+}
+
+func orderStrings(a, b string) int {
+	if x, err := time.Parse(time.RFC3339, a); err == nil {
+		if y, err := time.Parse(time.RFC3339, b); err == nil {
+			return x.Compare(y)
+		}
+	}
+	return cmp.Compare(a, b)
+}

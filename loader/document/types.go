@@ -1,0 +1,106 @@
+package document
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"math"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+)
+
+// Values makes the values that targets store differently, and counts the warnings of one goroutine.
+type Values struct {
+	// Native is set where the target has times in microseconds, geopoints and references. BSON has
+	// none of them, so they travel as tagged binary values. Elsewhere they take the nearest BSON form.
+	Native   bool
+	Warnings Warnings
+}
+
+// The tag is long enough that no binary value of a user's begins with it by chance.
+const (
+	nativeTag     = "\xfd\x00docload\x00"
+	kindTime      = 't'
+	kindGeoPoint  = 'g'
+	kindReference = 'r'
+)
+
+func appendNative(dst []byte, kind byte, payload []byte) ([]byte, bsoncore.Type) {
+	dst = bsoncore.AppendInt32(dst, int32(len(nativeTag)+len(payload)))
+	return append(append(append(dst, nativeTag...), kind), payload...), bsoncore.TypeBinary
+}
+
+func nativePayload(v bsoncore.Value, kind byte) ([]byte, bool) {
+	if v.Type != bsoncore.TypeBinary {
+		return nil, false
+	}
+	return bytes.CutPrefix(v.Data[4:], append([]byte(nativeTag), kind))
+}
+
+// AppendTime appends the data of a time value. Equal times give equal bytes.
+func (v *Values) AppendTime(dst []byte, t time.Time, field []byte) ([]byte, bsoncore.Type) {
+	unit, warning := time.Millisecond, "time cut to milliseconds, the finest that the target stores"
+	if v.Native {
+		unit, warning = time.Microsecond, "time cut to microseconds, the finest that the target stores"
+	}
+	if t.Nanosecond()%int(unit) != 0 {
+		v.Warnings.Add(string(field), warning, 1)
+	}
+	if v.Native && t.UnixMicro()%1000 != 0 {
+		return appendNative(dst, kindTime, bsoncore.AppendInt64(nil, t.UnixMicro()))
+	}
+	return bsoncore.AppendDateTime(dst, t.UnixMilli()), bsoncore.TypeDateTime
+}
+
+// AsTime reads a time of either precision.
+func AsTime(v bsoncore.Value) (time.Time, bool) {
+	if v.Type == bsoncore.TypeDateTime {
+		return time.UnixMilli(v.DateTime()).UTC(), true
+	}
+	if payload, ok := nativePayload(v, kindTime); ok && len(payload) == 8 {
+		return time.UnixMicro(int64(binary.LittleEndian.Uint64(payload))).UTC(), true
+	}
+	return time.Time{}, false
+}
+
+// GeoPoint is a place, in degrees.
+type GeoPoint struct{ Latitude, Longitude float64 }
+
+// Check reports a point that is not on the globe.
+func (p GeoPoint) Check() error {
+	if math.Abs(p.Latitude) <= 90 && math.Abs(p.Longitude) <= 180 {
+		return nil
+	}
+	return errors.New("a latitude lies within ±90 and a longitude within ±180; are they swapped?")
+}
+
+// AppendGeoPoint appends the data of a native geopoint, or else of a GeoJSON point.
+func (v *Values) AppendGeoPoint(dst []byte, p GeoPoint) ([]byte, bsoncore.Type) {
+	if v.Native {
+		return appendNative(dst, kindGeoPoint, bsoncore.AppendDouble(bsoncore.AppendDouble(nil, p.Latitude), p.Longitude))
+	}
+	coordinates := bsoncore.NewArrayBuilder().AppendDouble(p.Longitude).AppendDouble(p.Latitude).Build()
+	point := bsoncore.NewDocumentBuilder().AppendString("type", "Point").AppendArray("coordinates", coordinates).Build()
+	return append(dst, point...), bsoncore.TypeEmbeddedDocument
+}
+
+// AsGeoPoint reads a native geopoint.
+func AsGeoPoint(v bsoncore.Value) (GeoPoint, bool) {
+	payload, isPoint := nativePayload(v, kindGeoPoint)
+	latitude, payload, _ := bsoncore.ReadDouble(payload)
+	longitude, _, whole := bsoncore.ReadDouble(payload)
+	return GeoPoint{Latitude: latitude, Longitude: longitude}, isPoint && whole
+}
+
+// AppendReference appends the data of a native reference to the document at path, or else the path
+// as a string.
+func (v *Values) AppendReference(dst, path []byte) ([]byte, bsoncore.Type) {
+	if v.Native {
+		return appendNative(dst, kindReference, path)
+	}
+	return AppendText(dst, path), bsoncore.TypeString
+}
+
+// AsReference reads the path of a native reference.
+func AsReference(v bsoncore.Value) ([]byte, bool) { return nativePayload(v, kindReference) }

@@ -1,0 +1,182 @@
+// Package extjson converts between JSON text, MongoDB's Extended JSON included, and raw BSON.
+package extjson
+
+import (
+	"bytes"
+	"errors"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/docload/docload/loader/document"
+)
+
+// Decoder turns JSON texts into BSON. It reuses its memory, so each goroutine needs its own.
+type Decoder struct {
+	values  *document.Values
+	input   bytes.Buffer
+	tokens  jsontext.Decoder
+	out     []byte
+	limit   int   // the length of out at which the record is too large
+	starts  []int // where each field of the open objects begins in out
+	wrapper []byte
+}
+
+// NewDecoder returns a decoder that makes its values, and counts its warnings, through values.
+func NewDecoder(values *document.Values) *Decoder { return &Decoder{values: values} }
+
+// Repeated names are found here instead, which is cheaper and lets the last one win.
+var tokenOptions = jsontext.AllowDuplicateNames(true)
+
+// AppendDocument appends the document that text holds.
+func (d *Decoder) AppendDocument(dst, text []byte) ([]byte, error) {
+	out, kind, err := d.decode(dst, text, 0)
+	if err == nil && kind != bsoncore.TypeEmbeddedDocument {
+		return dst, errors.New("a record must be a JSON object, {…}")
+	}
+	return out, err
+}
+
+// AppendValue appends the data of the value that text holds.
+func (d *Decoder) AppendValue(dst, text []byte) ([]byte, bsoncore.Type, error) {
+	return d.decode(dst, text, 1)
+}
+
+func (d *Decoder) decode(dst, text []byte, depth int) ([]byte, bsoncore.Type, error) {
+	d.input = *bytes.NewBuffer(text) // the tokenizer reads a bytes.Buffer in place
+	d.tokens.Reset(&d.input, tokenOptions)
+	d.out, d.limit, d.starts = dst, len(dst)+document.MaxBytes, d.starts[:0]
+	kind, err := d.value(nil, depth)
+	if err != nil {
+		return dst, 0, err
+	}
+	if rest := text[d.tokens.InputOffset():]; len(bytes.TrimLeft(rest, " \t\r\n")) > 0 {
+		return dst, 0, errors.New("invalid JSON: more text follows the end of the record; put each record on a line of its own")
+	}
+	return d.out, kind, nil
+}
+
+// value appends the data of the next value. The name of its field is for warnings.
+func (d *Decoder) value(name []byte, depth int) (kind bsoncore.Type, err error) {
+	next := d.tokens.PeekKind()
+	if next == '{' || next == '[' {
+		if depth > document.MaxDepth {
+			return 0, document.ErrTooDeep
+		}
+		if _, err := d.tokens.ReadToken(); err != nil {
+			return 0, d.explain(err)
+		}
+		if next == '{' {
+			return d.object(name, depth)
+		}
+		return bsoncore.TypeArray, d.array(name, depth)
+	}
+	raw, err := d.tokens.ReadValue()
+	if err != nil {
+		return 0, d.explain(err)
+	}
+	switch next {
+	case '"':
+		d.out = append(d.out, 0, 0, 0, 0)
+		start := len(d.out)
+		d.appendUnquoted(raw)
+		d.out = append(d.out, 0)
+		bsoncore.UpdateLength(d.out, int32(start-4), int32(len(d.out)-start))
+		return bsoncore.TypeString, nil
+	case '0':
+		d.out, kind, err = document.AppendNumber(d.out, raw)
+		return kind, err
+	case 'n':
+		return bsoncore.TypeNull, nil
+	default:
+		d.out = bsoncore.AppendBoolean(d.out, next == 't')
+		return bsoncore.TypeBoolean, nil
+	}
+}
+
+func (d *Decoder) appendUnquoted(quoted []byte) (escaped bool) {
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		d.out = append(d.out, quoted[1:len(quoted)-1]...)
+		return false
+	}
+	d.out, _ = jsontext.AppendUnquote(d.out, quoted) // the tokenizer has checked it
+	return true
+}
+
+func (d *Decoder) array(name []byte, depth int) error {
+	var start int
+	d.out, start = document.Open(d.out)
+	for i := int64(0); d.tokens.PeekKind() != ']'; i++ {
+		header := len(d.out)
+		d.out = append(strconv.AppendInt(append(d.out, 0), i, 10), 0)
+		kind, err := d.value(name, depth+1)
+		if err != nil {
+			return err
+		}
+		d.out[header] = byte(kind)
+		if len(d.out) > d.limit {
+			return document.ErrTooLarge
+		}
+	}
+	d.out = document.Close(d.out, start)
+	_, err := d.tokens.ReadToken()
+	return err
+}
+
+func (d *Decoder) object(name []byte, depth int) (bsoncore.Type, error) {
+	var (
+		start        int
+		seen         nameFilter
+		first        = len(d.starts)
+		mayRepeat    bool
+		mayBeWrapper bool
+	)
+	d.out, start = document.Open(d.out)
+	for d.tokens.PeekKind() != '}' {
+		quoted, err := d.tokens.ReadValue()
+		if err != nil {
+			return 0, d.explain(err)
+		}
+		header := len(d.out)
+		d.out = append(d.out, 0)
+		escaped := d.appendUnquoted(quoted)
+		d.out = append(d.out, 0)
+		field := d.out[header+1 : len(d.out)-1]
+		if escaped && bytes.IndexByte(field, 0) >= 0 {
+			return 0, document.Errorf(string(field), "a field name cannot hold a NUL character; rename it")
+		}
+		mayBeWrapper = mayBeWrapper || d.out[header+1] == '$'
+		mayRepeat = mayRepeat || seen.add(field) && d.mayHaveField(first, header)
+		d.starts = append(d.starts, header)
+
+		kind, err := d.value(field, depth+1)
+		if err == nil && len(d.out) > d.limit {
+			err = document.ErrTooLarge
+		}
+		if err != nil {
+			return 0, under(field, err)
+		}
+		d.out[header] = byte(kind)
+	}
+	d.starts = d.starts[:first]
+	d.out = document.Close(d.out, start)
+	if _, err := d.tokens.ReadToken(); err != nil {
+		return 0, d.explain(err)
+	}
+	if mayRepeat {
+		d.dropRepeats(start)
+	}
+	if mayBeWrapper && depth > 0 {
+		return d.unwrap(name, start)
+	}
+	return bsoncore.TypeEmbeddedDocument, nil
+}
+
+// under names the field at fault, but spares the reader a path of two hundred names.
+func under(field []byte, err error) error {
+	if problem := document.Problem(err); problem.Reason == document.ErrTooDeep.Error() {
+		err = document.ErrTooDeep
+	}
+	return document.Under(string(field), err)
+}
