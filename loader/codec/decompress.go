@@ -1,0 +1,193 @@
+// Package codec decompresses a stream according to its content, and compresses one according to its name.
+package codec
+
+import (
+	"bufio"
+	"compress/bzip2"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zlib"
+	"github.com/klauspost/compress/zstd"
+	"github.com/mikelolasagasti/xz"
+)
+
+// maxWindow caps a decompressor's memory. The highest presets of zstd and xz stay within it.
+const maxWindow = 128 << 20
+
+type codec struct {
+	name       string
+	extensions []string
+	magics     []string // '?' stands for any byte
+	newReader  func(*bufio.Reader) (io.ReadCloser, error)
+	newWriter  func(io.Writer) (io.WriteCloser, error)
+}
+
+var codecs = []codec{
+	{"gzip", []string{".gz", ".gzip"}, []string{"\x1f\x8b"}, newGzipReader, newGzipWriter},
+	{"zlib", []string{".zz", ".zlib"}, []string{"\x78\x01", "\x78\x5e", "\x78\x9c", "\x78\xda"}, newZlibReader, newZlibWriter},
+	{"zstd", []string{".zst", ".zstd"}, []string{"\x28\xb5\x2f\xfd", "?\x2a\x4d\x18"}, newZstdReader, newZstdWriter},
+	{"bzip2", []string{".bz2"}, []string{"BZh?1AY&SY", "BZh?\x17\x72\x45\x38\x50\x90"}, newBzip2Reader, nil},
+	{"xz", []string{".xz"}, []string{"\xfd7zXZ\x00"}, newXZReader, nil},
+}
+
+func byExtension(name string) *codec {
+	extension := strings.ToLower(path.Ext(name))
+	for i := range codecs {
+		if slices.Contains(codecs[i].extensions, extension) {
+			return &codecs[i]
+		}
+	}
+	return nil
+}
+
+// TrimExtension returns a file's name without the extension of its compression.
+func TrimExtension(name string) string {
+	if byExtension(name) == nil {
+		return name
+	}
+	return strings.TrimSuffix(name, path.Ext(name))
+}
+
+// NewReader returns the decompressed content of r. A stream that is cut or corrupt ends in an error,
+// never in io.EOF. Closing the result does not close r.
+func NewReader(r io.Reader, name string) (io.ReadCloser, error) {
+	source := &watchedReader{reader: r}
+	buffered := bufio.NewReaderSize(source, 32<<10)
+	for _, c := range codecs {
+		if slices.ContainsFunc(c.magics, func(magic string) bool { return startsWith(buffered, magic) }) {
+			decoded := &decodedReader{codec: c.name, source: source}
+			var err error
+			if decoded.ReadCloser, err = c.newReader(buffered); err != nil {
+				return nil, decoded.explain(err)
+			}
+			return decoded, nil
+		}
+	}
+	if source.err != nil {
+		return nil, source.err
+	}
+	if c := byExtension(name); c != nil && source.ended && buffered.Buffered() < 2 {
+		return nil, fmt.Errorf("the file is too short to be %s data; was its download cut? Fetch it again", c.name)
+	}
+	return io.NopCloser(buffered), nil
+}
+
+// startsWith looks at one byte at a time, so that it waits on a live stream only while it must.
+func startsWith(r *bufio.Reader, magic string) bool {
+	for i := range len(magic) {
+		head, err := r.Peek(i + 1)
+		if err != nil || magic[i] != '?' && magic[i] != head[i] {
+			return false
+		}
+	}
+	return true
+}
+
+// watchedReader remembers how its reader ended, to tell a failed transfer from corrupt data.
+type watchedReader struct {
+	reader io.Reader
+	err    error
+	ended  bool
+}
+
+func (w *watchedReader) Read(p []byte) (int, error) {
+	if w.err != nil {
+		return 0, w.err
+	}
+	n, err := w.reader.Read(p)
+	if w.ended = err == io.EOF; !w.ended {
+		w.err = err
+	}
+	return n, err
+}
+
+type decodedReader struct {
+	io.ReadCloser
+	codec  string
+	source *watchedReader
+}
+
+func (d *decodedReader) Read(p []byte) (int, error) {
+	n, err := d.ReadCloser.Read(p)
+	if err != nil && err != io.EOF {
+		err = d.explain(err)
+	}
+	return n, err
+}
+
+func (d *decodedReader) explain(err error) error {
+	switch {
+	case d.source.err != nil:
+		return d.source.err
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF), errors.Is(err, xz.ErrBuf):
+		return fmt.Errorf("the %s data is cut short; fetch the file again", d.codec)
+	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded), errors.Is(err, xz.ErrMemlimit):
+		return fmt.Errorf("the %s data needs more than %d MiB to decompress; compress it with a smaller window", d.codec, maxWindow>>20)
+	}
+	return fmt.Errorf("the %s data is corrupt (%w); fetch the file again", d.codec, err)
+}
+
+func newGzipReader(r *bufio.Reader) (io.ReadCloser, error) {
+	member, err := gzip.NewReader(r)
+	if err != nil {
+		return nil, err
+	}
+	member.Multistream(false)
+	return &members{ReadCloser: member, source: r, next: func() error {
+		defer member.Multistream(false)
+		return member.Reset(r)
+	}}, nil
+}
+
+func newZlibReader(r *bufio.Reader) (io.ReadCloser, error) {
+	member, err := zlib.NewReader(r)
+	return &members{ReadCloser: member, source: r, next: func() error { return member.(zlib.Resetter).Reset(r, nil) }}, err
+}
+
+// members reads compressed streams that follow one another. It hands over the end of each before it
+// waits for the next, which gzip's own multistream mode does not.
+type members struct {
+	io.ReadCloser
+	source *bufio.Reader
+	next   func() error
+	ended  bool
+}
+
+func (m *members) Read(p []byte) (int, error) {
+	if m.ended {
+		if _, err := m.source.Peek(1); err != nil {
+			return 0, err
+		}
+		if err := m.next(); err != nil {
+			return 0, fmt.Errorf("after a complete stream: %w", err)
+		}
+	}
+	n, err := m.ReadCloser.Read(p)
+	if m.ended = err == io.EOF; m.ended {
+		return n, nil
+	}
+	return n, err
+}
+
+func newZstdReader(r *bufio.Reader) (io.ReadCloser, error) {
+	decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+	if err != nil {
+		return nil, err
+	}
+	return decoder.IOReadCloser(), nil
+}
+
+func newBzip2Reader(r *bufio.Reader) (io.ReadCloser, error) {
+	return io.NopCloser(bzip2.NewReader(r)), nil
+}
+
+func newXZReader(r *bufio.Reader) (io.ReadCloser, error) {
+	reader, err := xz.NewReader(r, maxWindow)
+	return io.NopCloser(reader), err
+}

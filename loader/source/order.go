@@ -1,0 +1,55 @@
+package source
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var digitRuns = regexp.MustCompile(`[0-9]+`)
+
+// CompareNaturally orders names as text, but runs of digits as numbers: 2 comes before 10.
+func CompareNaturally(a, b string) int {
+	for x, y := a, b; ; {
+		if x == "" || y == "" {
+			return cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(a, b))
+		}
+		m, n := leadingDigits(x), leadingDigits(y)
+		var order int
+		if m == 0 || n == 0 {
+			m, n, order = 1, 1, cmp.Compare(x[0], y[0])
+		} else {
+			p, q := strings.TrimLeft(x[:m], "0"), strings.TrimLeft(y[:n], "0")
+			order = cmp.Or(cmp.Compare(len(p), len(q)), cmp.Compare(p, q))
+		}
+		if order != 0 {
+			return order
+		}
+		x, y = x[m:], y[n:]
+	}
+}
+
+func leadingDigits(s string) int {
+	n := 0
+	for n < len(s) && '0' <= s[n] && s[n] <= '9' {
+		n++
+	}
+	return n
+}
+
+// orderSources keeps the order that a user chose, but undoes a shell's, which puts 10 before 2:
+// neighbours that are in text order, or differ only in their numbers, are sorted naturally.
+func orderSources(sources []string) []string {
+	ordered := slices.Clone(sources)
+	start := 0
+	for i := 1; i <= len(sources); i++ {
+		if i < len(sources) && (sources[i-1] < sources[i] ||
+			digitRuns.ReplaceAllString(sources[i-1], "0") == digitRuns.ReplaceAllString(sources[i], "0")) {
+			continue
+		}
+		slices.SortFunc(ordered[start:i], CompareNaturally)
+		start = i
+	}
+	return ordered
+}

@@ -1,0 +1,206 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// match is a file that a pattern found.
+type match struct {
+	Info
+	index  *int64 // what {index} matched
+	series string // the path with {index} in place of that
+}
+
+var wildcards = regexp.MustCompile(`\*|\?|\[!?[^\]]+\]|\{index\}`)
+
+// compileSegment turns one name of a pattern into an expression whose group is the index.
+func compileSegment(segment string) (*regexp.Regexp, error) {
+	var expression strings.Builder
+	end := 0
+	for _, at := range wildcards.FindAllStringIndex(segment, -1) {
+		expression.WriteString(regexp.QuoteMeta(segment[end:at[0]]))
+		switch wildcard := segment[at[0]:at[1]]; wildcard {
+		case "*":
+			expression.WriteString(".*?")
+		case "?":
+			expression.WriteString(".")
+		case IndexToken:
+			expression.WriteString("([0-9]+)")
+		default:
+			expression.WriteString(strings.Replace(wildcard, "[!", "[^", 1))
+		}
+		end = at[1]
+	}
+	compiled, err := regexp.Compile("(?s)^" + expression.String() + regexp.QuoteMeta(segment[end:]) + "$")
+	if err != nil {
+		return nil, fmt.Errorf("%w: %q is not a valid pattern; check its brackets", ErrNoFiles, segment)
+	}
+	return compiled, nil
+}
+
+// search finds the files that one pattern names in one place.
+type search struct {
+	*place
+	options *Options
+	found   []match
+}
+
+func (s *search) run(ctx context.Context, pattern string) error {
+	wildcard := wildcards.FindStringIndex(pattern)
+	if wildcard == nil || s.isLocal() && !strings.Contains(pattern, IndexToken) {
+		// A name that exists means itself, whatever characters it has.
+		info, err := s.stat(ctx, pattern)
+		if err == nil {
+			return s.take(ctx, match{Info: info}, 0)
+		}
+		if wildcard == nil {
+			return ignoreAbsent(err)
+		}
+	}
+	cut := strings.LastIndexByte(pattern[:wildcard[0]], '/') + 1
+	err := s.descend(ctx, match{Info: Info{Path: pattern[:cut]}, series: pattern[:cut]}, strings.Split(pattern[cut:], "/"), 0)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return s.countUp(ctx, pattern)
+	}
+	return err
+}
+
+func ignoreAbsent(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// Folders deeper than this are taken for a loop of links.
+const maxFolderDepth = 32
+
+// take accepts a file, or all that a folder holds.
+func (s *search) take(ctx context.Context, m match, depth int) error {
+	if m.IsDir {
+		return s.descend(ctx, m, []string{"*"}, depth)
+	}
+	s.found = append(s.found, m)
+	return nil
+}
+
+// descend matches the remaining names of a pattern against what is under a folder.
+func (s *search) descend(ctx context.Context, dir match, segments []string, depth int) error {
+	if depth > maxFolderDepth {
+		return fmt.Errorf("%s: folders nest more than %d deep; is there a loop of links?", s.name(dir.Path), maxFolderDepth)
+	}
+	if len(segments) == 0 || segments[0] == "" {
+		return s.take(ctx, dir, depth)
+	}
+	segment, rest := segments[0], segments[1:]
+	if segment == "**" {
+		if err := s.descend(ctx, dir, rest, depth); err != nil || len(rest) == 0 {
+			return err
+		}
+		segment, rest = "*", segments
+	}
+	expression, err := compileSegment(segment)
+	if err != nil {
+		return err
+	}
+	prefix := wildcards.Split(segment, 2)[0]
+	entries, err := s.list(ctx, cmp.Or(dir.Path, "."), prefix)
+	for _, entry := range entries {
+		name := path.Base(entry.Path)
+		at := expression.FindStringSubmatchIndex(name)
+		if at == nil || name[0] == '.' && prefix == "" || s.options.Ignore != nil && s.options.Ignore(name) {
+			continue
+		}
+		if entry.NeedsStat {
+			stat, err := s.stat(ctx, entry.Path)
+			if err != nil && len(rest) == 0 {
+				return fmt.Errorf("%s is listed but cannot be read: %v", s.name(entry.Path), err) //nolint:errorlint // must not pass for an empty match
+			}
+			if entry = stat; ignoreAbsent(err) != nil {
+				return err
+			}
+		}
+		if !entry.IsDir && len(rest) > 0 || entry.isStream || s.isIgnoredDir(entry) {
+			continue
+		}
+		child := match{Info: entry, index: dir.index, series: path.Join(dir.series, name)}
+		if len(at) > 2 {
+			child.index, child.series = parseIndex(name[at[2]:at[3]]), path.Join(dir.series, name[:at[2]]+IndexToken+name[at[3]:])
+		} else if dir.index != nil {
+			child.series = dir.series
+		}
+		if err := s.descend(ctx, child, rest, depth+1); err != nil {
+			return err
+		}
+	}
+	return ignoreAbsent(err)
+}
+
+func (s *search) isIgnoredDir(entry Info) bool {
+	if !entry.IsDir || !s.isLocal() {
+		return false
+	}
+	dir, err := realPath(entry.Path)
+	return err == nil && slices.ContainsFunc(s.options.IgnoreDirs, func(ignored string) bool {
+		ignored, _ = realPath(ignored)
+		return ignored == dir
+	})
+}
+
+// Where nothing can be listed, a series ends after this many absent files in a row.
+const lookAhead = 5
+
+// countUp finds a series by asking for each index in turn.
+func (s *search) countUp(ctx context.Context, pattern string) error {
+	if wildcards.MatchString(strings.ReplaceAll(pattern, IndexToken, "")) {
+		return fmt.Errorf("%w: %s cannot be listed, so only {index} and {date} work in its address", ErrNoFiles, s.name(""))
+	}
+	const mostFiles = 1_000_000
+	ranges, width := s.options.Index, 0
+	if len(ranges) == 0 {
+		ranges = Selection{{From: 0, To: mostFiles}}
+	}
+	for _, r := range ranges {
+		for index, misses := r.From, 0; index <= r.To && (misses < lookAhead || len(s.options.Index) > 0); index++ {
+			info, err := s.probe(ctx, pattern, index, &width)
+			if misses++; err == nil {
+				s.found, misses = append(s.found, match{Info: info, index: new(index), series: pattern}), 0
+			}
+			if ignoreAbsent(err) != nil {
+				return err
+			}
+			if len(s.found) >= mostFiles {
+				return fmt.Errorf("%s answers for every index; name the files with --index", s.name(pattern))
+			}
+		}
+	}
+	return nil
+}
+
+// probe asks for one index. Until a file has shown the series' zero padding, it tries each width.
+func (s *search) probe(ctx context.Context, pattern string, index int64, width *int) (Info, error) {
+	const widest = 6
+	from, to := *width, *width
+	if *width == 0 {
+		from = len(strconv.FormatInt(index, 10))
+		to = max(from, widest)
+	}
+	for w := from; ; w++ {
+		info, err := s.stat(ctx, strings.ReplaceAll(pattern, IndexToken, fmt.Sprintf("%0*d", w, index)))
+		if err == nil && (w > from || w == 1) {
+			*width = w
+		}
+		if w == to || !errors.Is(err, fs.ErrNotExist) {
+			return info, err
+		}
+	}
+}

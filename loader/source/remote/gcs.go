@@ -1,0 +1,99 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+
+	"google.golang.org/api/googleapi"
+	"google.golang.org/api/option"
+	"google.golang.org/api/storage/v1"
+
+	"github.com/docload/docload/loader/source"
+)
+
+type gcsFiles struct {
+	objects *storage.ObjectsService
+	bucket  string
+}
+
+func dialGCS(ctx context.Context, server *url.URL) (source.FileSystem, error) {
+	settings, err := settingsOf(server, "anonymous")
+	if err != nil {
+		return nil, err
+	}
+	options := []option.ClientOption{option.WithScopes(storage.DevstorageReadOnlyScope), option.WithTelemetryDisabled()}
+	if emulator := os.Getenv("STORAGE_EMULATOR_HOST"); emulator != "" {
+		options = []option.ClientOption{option.WithHTTPClient(&http.Client{}), option.WithEndpoint("http://" + strings.TrimPrefix(emulator, "http://") + "/storage/v1/")}
+	} else if settings.Get("anonymous") == "true" {
+		options = []option.ClientOption{option.WithHTTPClient(&http.Client{})}
+	}
+	service, err := storage.NewService(ctx, options...)
+	if err != nil {
+		return nil, fmt.Errorf("no Google credentials; set GOOGLE_APPLICATION_CREDENTIALS, or add ?anonymous=true for a public bucket: %w", err)
+	}
+	return &gcsFiles{objects: service.Objects, bucket: server.Host}, nil
+}
+
+func gcsError(err error) error {
+	if refusal, ok := errors.AsType[*googleapi.Error](err); ok {
+		return statusError(refusal.Code, refusal.Header, " ("+refusal.Message+")")
+	}
+	return networkError(err)
+}
+
+// A generation names one content of an object for good.
+func gcsInfo(object *storage.Object) source.Info {
+	generation := strconv.FormatInt(object.Generation, 10)
+	return source.Info{Path: "/" + object.Name, Size: int64(object.Size), Stamp: source.Stamp{Version: generation, Delivery: generation, Trusted: true}}
+}
+
+func (f *gcsFiles) Stat(ctx context.Context, path string) (source.Info, error) {
+	return statInBucket(ctx, f, path, func() (source.Info, error) {
+		object, err := f.objects.Get(f.bucket, keyOf(path)).Context(ctx).Do()
+		if err != nil {
+			return source.Info{}, gcsError(err)
+		}
+		return gcsInfo(object), nil
+	})
+}
+
+func (f *gcsFiles) List(ctx context.Context, dir, prefix, token string) (page source.Page, err error) {
+	listed, err := f.objects.List(f.bucket).Prefix(keyPrefix(dir, prefix)).Delimiter("/").PageToken(token).Context(ctx).Do()
+	if err != nil {
+		return page, gcsError(err)
+	}
+	for _, folder := range listed.Prefixes {
+		page.Entries = append(page.Entries, folderAt(folder))
+	}
+	for _, object := range listed.Items {
+		addObject(&page, gcsInfo(object))
+	}
+	page.Next = listed.NextPageToken
+	return page, nil
+}
+
+func (f *gcsFiles) Open(ctx context.Context, file source.Info, offset int64) (io.ReadCloser, int64, error) {
+	generation, _ := strconv.ParseInt(file.Stamp.Version, 10, 64)
+	request := f.objects.Get(f.bucket, keyOf(file.Path)).IfGenerationMatch(generation).Context(ctx)
+	request.Header().Set("Accept-Encoding", "gzip") // or an object stored as gzip would be inflated on the way, and lose its offsets
+	if offset > 0 {
+		request.Header().Set("Range", rangeFrom(offset))
+	}
+	response, err := request.Download() //nolint:bodyclose // the caller closes it
+	if err != nil {
+		return nil, 0, gcsError(err)
+	}
+	if response.StatusCode != http.StatusPartialContent {
+		offset = 0
+	}
+	return response.Body, offset, nil
+}
+
+func (f *gcsFiles) Close() error { return nil }

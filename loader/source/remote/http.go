@@ -1,0 +1,145 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/docload/docload/loader/source"
+)
+
+type httpFiles struct {
+	client  *http.Client
+	server  url.URL
+	headers http.Header
+}
+
+func dialHTTP(headers http.Header) source.Dialer {
+	return func(_ context.Context, server *url.URL) (source.FileSystem, error) {
+		h := &httpFiles{server: *server, headers: headers.Clone()}
+		if h.server.User = nil; h.headers == nil {
+			h.headers = http.Header{}
+		}
+		if user, password := login(server); user != "" && h.headers.Get("Authorization") == "" {
+			(&http.Request{Header: h.headers}).SetBasicAuth(user, password)
+		}
+		transport := http.DefaultTransport.(*http.Transport).Clone()
+		transport.DisableCompression = true // offsets must be those of the stored bytes
+		h.client = &http.Client{Transport: transport, CheckRedirect: h.redirect}
+		return h, nil
+	}
+}
+
+// redirect keeps the user's headers, and the address with its query, from any other server.
+func (h *httpFiles) redirect(next *http.Request, via []*http.Request) error {
+	next.Header.Del("Referer")
+	isUpgrade := next.URL.Scheme == "https" && h.server.Scheme == "http" && next.URL.Port() == "" && h.server.Port() == ""
+	if next.URL.Host != h.server.Host || next.URL.Scheme != h.server.Scheme && !isUpgrade {
+		for name := range h.headers {
+			next.Header.Del(name)
+		}
+	}
+	if len(via) >= 10 {
+		return final("the server redirects without end")
+	}
+	return nil
+}
+
+func (h *httpFiles) get(ctx context.Context, path, byteRange string) (*http.Response, error) {
+	address := h.server
+	address.Path = path
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+	if err != nil {
+		return nil, final("%w", networkError(err))
+	}
+	if request.Header = h.headers.Clone(); byteRange != "" {
+		request.Header.Set("Range", byteRange)
+	}
+	response, err := h.client.Do(request)
+	if err != nil {
+		return nil, networkError(err)
+	}
+	if code := response.StatusCode; code != http.StatusOK && code != http.StatusPartialContent && code != http.StatusNoContent {
+		_ = response.Body.Close()
+		return nil, statusError(code, response.Header, "")
+	}
+	return response, nil
+}
+
+func describe(path string, response *http.Response) source.Info {
+	info := source.Info{Path: path, Size: response.ContentLength}
+	header, ranged := response.Header, response.StatusCode == http.StatusPartialContent
+	if _, total, _ := strings.Cut(header.Get("Content-Range"), "/"); ranged {
+		var err error
+		if info.Size, err = strconv.ParseInt(total, 10, 64); err != nil {
+			info.Size = -1
+		}
+	}
+	etag := header.Get("ETag")
+	modified, _ := http.ParseTime(header.Get("Last-Modified"))
+	switch now, _ := http.ParseTime(header.Get("Date")); {
+	case strings.HasPrefix(etag, `"`):
+		info.Stamp = source.Stamp{Version: etag, Trusted: true}
+	case info.Size >= 0 && (ranged || modified.Before(now)): // a generated reply is always modified just now
+		info.Stamp = stampByTime(info.Size, modified)
+	}
+	if info.Stamp.Version == "" && !ranged {
+		info.Size = -1 // the next reply may differ
+	}
+	info.Stamp.Delivery = etag + header.Get("Last-Modified")
+	return info
+}
+
+// Stat asks for one byte: a signed address is good only for GET.
+func (h *httpFiles) Stat(ctx context.Context, path string) (source.Info, error) {
+	response, err := h.get(ctx, path, "bytes=0-0")
+	if errors.Is(err, source.ErrChanged) { // an empty file has no first byte
+		response, err = h.get(ctx, path, "")
+	}
+	if err != nil {
+		return source.Info{}, err
+	}
+	defer response.Body.Close()
+	if response.ContentLength == 1 {
+		_, _ = io.Copy(io.Discard, response.Body) // which lets the connection be used again
+	}
+	return describe(path, response), nil
+}
+
+func (h *httpFiles) Open(ctx context.Context, file source.Info, offset int64) (io.ReadCloser, int64, error) {
+	byteRange := ""
+	if offset > 0 {
+		byteRange = rangeFrom(offset)
+	}
+	response, err := h.get(ctx, file.Path, byteRange)
+	if err != nil {
+		return nil, 0, err
+	}
+	now := cmp.Or(describe(file.Path, response).Stamp.Version, file.Stamp.Version)
+	switch {
+	case file.Stamp.Version != "" && now != file.Stamp.Version:
+		err = source.ErrChanged
+	case response.StatusCode != http.StatusPartialContent:
+		return response.Body, 0, nil
+	case strings.HasPrefix(response.Header.Get("Content-Range"), "bytes "+strconv.FormatInt(offset, 10)+"-"):
+		return response.Body, offset, nil
+	default:
+		err = final("the server sent another range than was asked for")
+	}
+	_ = response.Body.Close()
+	return nil, 0, err
+}
+
+func (h *httpFiles) List(context.Context, string, string, string) (source.Page, error) {
+	return source.Page{}, errors.ErrUnsupported
+}
+
+func (h *httpFiles) Close() error {
+	h.client.CloseIdleConnections()
+	return nil
+}
