@@ -1,0 +1,110 @@
+package convert
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/docload/docload/loader/document"
+)
+
+// MayBeGrouped reports whether the one mark in a number, as in 1,234, could part thousands.
+func MayBeGrouped(number []byte, mark byte) bool {
+	whole, rest, _ := bytes.Cut(bytes.TrimLeft(number, "+-"), []byte{mark})
+	return len(rest) == 3 && len(whole) >= 1 && len(whole) <= 3 && whole[0] != '0'
+}
+
+var (
+	groupedByCommas = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([, '\x{a0}\x{202f}]\d{3})+(\.\d+)?$`)
+	groupedByPoints = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([. '\x{a0}\x{202f}]\d{3})+(,\d+)?$`)
+	spaceGroups     = strings.NewReplacer(" ", "", "'", "", "\u00a0", "", "\u202f", "")
+
+	errAmbiguousMark = errors.New("its mark may part thousands or decimals; give --decimal-mark")
+)
+
+// asNumber returns the text of a number with no grouping, and with a point as its decimal mark.
+func (r request) asNumber() (string, error) {
+	text := r.asText()
+	switch {
+	case text == "" || strings.ContainsAny(text, "_xX"):
+		return "", errOtherKind
+	case r.value.Type != bsoncore.TypeString || r.decimalMark != ',' && !strings.ContainsAny(text, ", '\u00a0\u202f") && strings.Count(text, ".") < 2:
+		return text, nil
+	case r.decimalMark == 0 && strings.Count(text, ",") == 1 && MayBeGrouped([]byte(text), ','):
+		return "", errAmbiguousMark
+	case r.decimalMark != ',' && groupedByCommas.MatchString(text):
+		return strings.ReplaceAll(spaceGroups.Replace(text), ",", ""), nil
+	case r.decimalMark == '.':
+		return "", errOtherKind
+	case groupedByPoints.MatchString(text):
+		text = strings.ReplaceAll(spaceGroups.Replace(text), ".", "")
+	case strings.Contains(text, "."):
+		return "", errOtherKind
+	}
+	return strings.Replace(text, ",", ".", 1), nil
+}
+
+func toInt(r request) ([]byte, bsoncore.Type, error) {
+	text, err := r.asNumber()
+	if err != nil {
+		return nil, 0, err
+	}
+	if r.decimalMark == 0 && r.value.Type == bsoncore.TypeString && MayBeGrouped([]byte(text), '.') {
+		return nil, 0, errAmbiguousMark
+	}
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil { // 12.0 and 1e3 are whole too
+		decimal, err := document.AppendDecimal(nil, text)
+		if err != nil {
+			return nil, 0, errOtherKind
+		}
+		exact, ok := document.Exact(bsoncore.Value{Type: bsoncore.TypeDecimal128, Data: decimal})
+		if !ok || !exact.IsInt() || !exact.Num().IsInt64() {
+			return nil, 0, errors.New("it has a fraction or needs over 64 bits; ask for double or decimal")
+		}
+		n = exact.Num().Int64()
+	}
+	if r.argument == "64" {
+		return bsoncore.AppendInt64(r.dst, n), bsoncore.TypeInt64, nil
+	}
+	dst, kind := document.AppendInt(r.dst, n)
+	if r.argument == "32" && kind != bsoncore.TypeInt32 {
+		return nil, 0, errors.New("it needs over 32 bits")
+	}
+	return dst, kind, nil
+}
+
+func (r request) asDouble() (float64, error) {
+	if f, ok := r.value.DoubleOK(); ok {
+		return f, nil
+	}
+	text, err := r.asNumber()
+	if err != nil {
+		return 0, err
+	}
+	f, err := document.ParseDouble([]byte(text))
+	if isLargeInteger := math.Abs(f) >= 1<<53 && !math.IsInf(f, 0) && !strings.ContainsAny(text, ".eE"); isLargeInteger &&
+		strconv.FormatFloat(math.Abs(f), 'f', 0, 64) != strings.TrimLeft(text, "+-0") {
+		return 0, errors.New("a double would round it; ask for int, decimal or string")
+	}
+	return f, err
+}
+
+func toDouble(r request) ([]byte, bsoncore.Type, error) {
+	f, err := r.asDouble()
+	return bsoncore.AppendDouble(r.dst, f), bsoncore.TypeDouble, err
+}
+
+func toDecimal(r request) ([]byte, bsoncore.Type, error) {
+	text, err := r.asNumber()
+	if err != nil {
+		return nil, 0, err
+	}
+	dst, err := document.AppendDecimal(r.dst, text)
+	return dst, bsoncore.TypeDecimal128, err
+}

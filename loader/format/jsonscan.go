@@ -1,0 +1,131 @@
+package format
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/docload/docload/loader/document"
+)
+
+// jsonScan finds the end of one value by its brackets. So that a broken record costs only itself,
+// it watches for a line that begins a new one: "{" at the record's own indent.
+type jsonScan struct {
+	*window
+	indent   int
+	at       int
+	depth    int
+	inString bool
+	restart  int // the first such line that valid JSON could also explain, or 0
+}
+
+var jsonStructure = [256]bool{'"': true, '{': true, '}': true, '[': true, ']': true, '\n': true, ',': true}
+
+// value consumes the value at the start of the data.
+func (r *jsonReader) value() (Record, error) {
+	scan := jsonScan{window: r.window, indent: r.indent}
+	line, passed := r.line, 0
+	r.indent = -1
+	end, ended := scan.run()
+	for ; !ended && scan.restart == 0 && r.full(); end, ended = scan.run() {
+		if err := r.passOver(min(scan.at, len(r.data)), &passed, line); err != nil {
+			return Record{}, err
+		}
+		scan.at = 0
+	}
+	switch {
+	case scan.restart > 0 && (!ended || !jsontext.Value(r.data[:end]).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))):
+		end = scan.restart
+	case !ended && r.arrayLine > 0:
+		return Record{}, r.failure(r.cutShort())
+	case !ended:
+		if err := r.failure(nil); err != nil {
+			return Record{}, err
+		}
+	}
+	text := bytes.TrimRight(r.skip(end), spaces+",")
+	if passed > 0 {
+		return Record{Line: line, Err: errTooLong}, nil
+	}
+	return Record{Text: text, Line: line}, nil
+}
+
+// run returns the value's length, and whether its end was found.
+func (s *jsonScan) run() (int, bool) {
+	for s.has(s.at) {
+		if s.inString {
+			if !s.endString() {
+				break
+			}
+			if s.depth == 0 {
+				return s.at, true
+			}
+			continue
+		}
+		c := s.data[s.at]
+		s.at++
+		if !jsonStructure[c] {
+			continue
+		}
+		switch {
+		case c == '"':
+			s.inString = true
+		case c == '{' || c == '[':
+			if s.depth++; s.depth > 2*document.MaxDepth && s.restart > 0 {
+				return s.at, false // a run of broken lines; looking further would take quadratic time
+			}
+		case s.depth == 0:
+			return max(s.at-1, 1), true // a bare word or number ends here
+		case c == '}' || c == ']':
+			if s.depth--; s.depth == 0 {
+				return s.at, true
+			}
+		case c == '\n' && s.startsRecord():
+			before := bytes.TrimRight(s.data[:s.at], spaces)
+			if len(before) > 0 && strings.IndexByte(":[,", before[len(before)-1]) < 0 {
+				return s.at - 1, true
+			}
+			if s.restart == 0 {
+				s.restart = s.at - 1
+			}
+		}
+	}
+	return len(s.data), false
+}
+
+var jsonStringEnds = [256]bool{'"': true, '\\': true, '\n': true}
+
+// endString moves past the closing quote, or up to the line's end if there is none.
+func (s *jsonScan) endString() bool {
+	for s.has(s.at) {
+		data, at := s.data, s.at
+		for at < len(data) && !jsonStringEnds[data[at]] {
+			at++
+		}
+		switch s.at = at; {
+		case at == len(data):
+		case data[at] != '\\':
+			if s.inString = false; data[at] == '"' {
+				s.at++
+			}
+			return true
+		case !s.has(at + 1):
+			return false
+		case s.data[at+1] == '\n':
+			s.at++
+		default:
+			s.at += 2
+		}
+	}
+	return false
+}
+
+func (s *jsonScan) startsRecord() bool {
+	for i := 0; i <= s.indent && s.has(s.at+i); i++ {
+		if c := s.data[s.at+i]; c != ' ' && c != '\t' {
+			return c == '{' && i == s.indent
+		}
+	}
+	return false
+}

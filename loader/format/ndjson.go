@@ -1,0 +1,26 @@
+package format
+
+import (
+	"bytes"
+	"io"
+)
+
+// lineReader takes each line for a record, whatever it holds, so that no content can fail the file.
+type lineReader struct{ jsonReader }
+
+func newNDJSON(w *window, options Options) (Reader, error) {
+	return &lineReader{jsonReader{window: w, layout: Layout{
+		Description: "NDJSON", Extension: ".json", Head: byteOrderMark(options), Separator: "\n", Tail: "\n",
+	}}}, nil
+}
+
+func (r *lineReader) Next() (Record, error) {
+	for r.has(0) {
+		record, err := r.restOfLine()
+		r.skip(min(1, len(r.data)))
+		if record.Text = bytes.TrimLeft(record.Text, spaces); err != nil || record.Err != nil || len(record.Text) > 0 {
+			return record, err
+		}
+	}
+	return Record{}, r.failure(io.EOF)
+}

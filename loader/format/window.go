@@ -1,0 +1,181 @@
+package format
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+)
+
+const (
+	// MaxRecordBytes is the longest text that is taken for one record.
+	MaxRecordBytes = 32 << 20
+	// A longer record is passed over to reach the next one, but not without end.
+	maxPassedOver = 1 << 30
+
+	spaces = " \t\r\n"
+)
+
+var errTooLong = fmt.Errorf("the record is longer than %d MiB, so it was not saved; if it is a wrapper around the records, name them with --records", MaxRecordBytes>>20)
+
+// window holds the unread part of a text. Offsets into data stay valid until skip is called; slices
+// of it only until more is called.
+type window struct {
+	source  io.Reader
+	buffer  []byte
+	data    []byte
+	line    int64 // of data[0]
+	newline byte
+	err     error // why the source gave no more
+}
+
+func newWindow(source io.Reader) *window { return &window{source: source, line: 1, newline: '\n'} }
+
+// more adds to data. It reports false at the end of the source, or when data is full.
+func (w *window) more() bool {
+	const smallestRead = 4 << 10
+	for w.err == nil && !w.full() {
+		if cap(w.data)-len(w.data) < smallestRead {
+			if need := min(2*len(w.data), MaxRecordBytes) + 4*smallestRead; need > len(w.buffer) || 16*need < len(w.buffer) {
+				w.buffer = make([]byte, need)
+			}
+			w.data = append(w.buffer[:0], w.data...)
+		}
+		var n int
+		n, w.err = w.source.Read(w.data[len(w.data):cap(w.data)])
+		if w.data = w.data[:len(w.data)+n]; n > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *window) full() bool { return len(w.data) > MaxRecordBytes }
+
+// has reports whether data[i] exists, reading on if it must.
+func (w *window) has(i int) bool { return i < len(w.data) || w.reach(i) }
+
+func (w *window) reach(i int) bool {
+	for i >= len(w.data) {
+		if !w.more() {
+			return false
+		}
+	}
+	return true
+}
+
+// hasAt reports whether the text stands at an offset.
+func (w *window) hasAt(i int, text string) bool {
+	for k := range len(text) {
+		if !w.has(i+k) || w.data[i+k] != text[k] {
+			return false
+		}
+	}
+	return true
+}
+
+// find returns the offset of the first c at or after an offset, or -1.
+func (w *window) find(from int, c byte) int {
+	for w.has(from) {
+		if i := bytes.IndexByte(w.data[from:], c); i >= 0 {
+			return from + i
+		}
+		from = len(w.data)
+	}
+	return -1
+}
+
+// skip consumes n bytes and returns them.
+func (w *window) skip(n int) []byte {
+	text := w.data[:n]
+	w.line += int64(bytes.Count(text, []byte{w.newline}))
+	w.data = w.data[n:]
+	return text
+}
+
+// take consumes n bytes as a record.
+func (w *window) take(n int) Record {
+	line := w.line
+	return Record{Text: w.skip(n), Line: line}
+}
+
+// failure returns why the source broke off, if it did, and otherwise the given error.
+func (w *window) failure(otherwise error) error {
+	if w.err != nil && w.err != io.EOF {
+		return fmt.Errorf("after line %d: %w", w.line-1+int64(bytes.Count(w.data, []byte{w.newline})), w.err)
+	}
+	return otherwise
+}
+
+// passOver drops the data of a record that is too long, and counts it against the limit.
+func (w *window) passOver(n int, passed *int, line int64) error {
+	w.skip(n)
+	if *passed += n; *passed > maxPassedOver {
+		return fmt.Errorf("line %d: the record that starts here has no end within %d GiB; check the file and its --format", line, maxPassedOver>>30)
+	}
+	return nil
+}
+
+// restOfLine consumes a line as a record.
+func (w *window) restOfLine() (Record, error) {
+	line, passed := w.line, 0
+	end := w.find(0, w.newline)
+	for ; end < 0 && w.full(); end = w.find(0, w.newline) {
+		if err := w.passOver(len(w.data), &passed, line); err != nil {
+			return Record{}, err
+		}
+	}
+	if end < 0 {
+		if err := w.failure(nil); err != nil {
+			return Record{}, err
+		}
+		end = len(w.data)
+	}
+	text := bytes.TrimRight(w.skip(end), spaces)
+	if passed > 0 {
+		return Record{Line: line, Err: errTooLong}, nil
+	}
+	return Record{Text: text, Line: line}, nil
+}
+
+// Types are inferred from this many records, or fewer if they are very long.
+const (
+	sampleRecords = 10_000
+	sampleBytes   = 24 << 20
+)
+
+// sampler reads a file's first records ahead, and then hands them out again.
+type sampler struct {
+	cut   func() (Record, error)
+	ahead []Record
+	err   error // what ended the sample early
+}
+
+func (s *sampler) fill() {
+	for size := 0; len(s.ahead) < sampleRecords && size < sampleBytes; {
+		var record Record
+		if record, s.err = s.cut(); s.err != nil {
+			return
+		}
+		record.Text = bytes.Clone(record.Text)
+		s.ahead, size = append(s.ahead, record), size+len(record.Text)
+	}
+}
+
+func (s *sampler) Next() (Record, error) {
+	if len(s.ahead) > 0 {
+		record := s.ahead[0]
+		s.ahead[0], s.ahead = Record{}, s.ahead[1:]
+		return record, nil
+	}
+	if s.err != nil {
+		return Record{}, s.err
+	}
+	return s.cut()
+}
+
+func (o Options) agree(inferred map[string]string) (map[string]string, error) {
+	if o.Agree == nil {
+		return inferred, nil
+	}
+	return o.Agree(inferred)
+}

@@ -1,0 +1,283 @@
+package format
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/transform"
+
+	"github.com/docload/docload/loader/document"
+)
+
+// xmlReader cuts out the elements that are records.
+type xmlReader struct {
+	sampler
+	w        *window
+	layout   Layout
+	element  string            // the records' name; empty for the root's children
+	open     []string          // the elements around the place that is read
+	entities map[string]string // those that the file itself declares as plain text
+	doctype  string
+	arrays   *xmlPath
+	sawRoot  bool
+	found    bool
+	passedBy []string // names met while looking for a record
+}
+
+var (
+	xmlEncoding = regexp.MustCompile(`^\s*<\?xml[^>]*\sencoding\s*=\s*["']([^"']+)["']`)
+	xmlEntity   = regexp.MustCompile(`<!ENTITY\s+([^\s%]+)\s+(?:"([^"<]*)"|'([^'<]*)')`)
+)
+
+func newXML(w *window, options Options) (Reader, error) {
+	w.find(0, '>')
+	// A declaration that could be read is not in UTF-16, or has been turned into UTF-8 already.
+	if found := xmlEncoding.FindSubmatch(w.data); found != nil && options.Encoding == "" && !bytes.HasPrefix(bytes.ToLower(found[1]), []byte("utf")) {
+		encoding, err := htmlindex.Get(string(found[1]))
+		if err != nil {
+			return nil, fmt.Errorf("line 1: the declared encoding, %q, is not known; give --encoding", found[1])
+		}
+		w = newWindow(transform.NewReader(io.MultiReader(bytes.NewReader(w.data), w.source), encoding.NewDecoder()))
+	}
+	r := &xmlReader{w: w, element: options.Records, entities: map[string]string{}, arrays: &xmlPath{}}
+	r.layout = Layout{Description: "XML", Extension: ".xml", Separator: "\n", Tail: "\n</docload-rejects>\n"}
+	r.cut = r.nextElement
+	r.fill()
+	r.layout.Head = byteOrderMark(options) + r.doctype + "<docload-rejects>\n"
+	return r, r.inferArrays(options)
+}
+
+func (r *xmlReader) Layout() *Layout { return &r.layout }
+
+// inferArrays finds the elements that repeat in any sampled record.
+func (r *xmlReader) inferArrays(options Options) error {
+	inferred := map[string]string{}
+	var tree xmlTree
+	for _, record := range r.ahead {
+		if record.Err == nil && tree.parse(record.Text, r.entities) == nil {
+			tree.noteRepeats(0, make([]byte, 0, 256), inferred)
+		}
+	}
+	for _, path := range options.Arrays {
+		inferred[path] = typeArray
+	}
+	agreed, err := options.agree(inferred)
+	for _, path := range slices.Sorted(maps.Keys(agreed)) {
+		if agreed[path] == typeArray {
+			r.arrays.mark(path)
+			r.layout.Types = append(r.layout.Types, path+": array")
+		}
+	}
+	return err
+}
+
+type xmlTag int
+
+const (
+	tagOther xmlTag = iota // a comment, CDATA or a processing instruction
+	tagStart
+	tagEnd
+	tagEmpty
+	tagDoctype
+)
+
+// scanTag returns the kind of the markup at an offset and the offset past it, or -1 if it has no end.
+func scanTag(w *window, at int) (xmlTag, int) {
+	if !w.has(at + 1) {
+		return tagOther, -1
+	}
+	switch c := w.data[at+1]; {
+	case c == '/':
+		return tagEnd, past(w, at+2, ">")
+	case c == '?':
+		return tagOther, past(w, at+2, "?>")
+	case c != '!':
+	case w.hasAt(at, "<!--"):
+		return tagOther, past(w, at+4, "-->")
+	case w.hasAt(at, "<![CDATA["):
+		return tagOther, past(w, at+9, "]]>")
+	default:
+		return tagDoctype, pastDoctype(w, at+2)
+	}
+	for at++; w.has(at); at++ {
+		switch c := w.data[at]; c {
+		case '>':
+			if w.data[at-1] == '/' {
+				return tagEmpty, at + 1
+			}
+			return tagStart, at + 1
+		case '<':
+			return tagOther, at // a stray "<" in text, which decoding will refuse
+		case '"', '\'':
+			for at++; w.has(at) && w.data[at] != c && w.data[at] != '<'; {
+				at++
+			}
+			if w.has(at) && w.data[at] == '<' {
+				at--
+			}
+		}
+	}
+	return tagOther, -1
+}
+
+// past returns the offset after the next closing text, which ends in ">", or -1.
+func past(w *window, from int, closing string) int {
+	for at := from + len(closing) - 1; ; at++ {
+		if at = w.find(at, '>'); at < 0 {
+			return -1
+		}
+		if len(closing) == 1 || string(w.data[at+1-len(closing):at+1]) == closing {
+			return at + 1
+		}
+	}
+}
+
+func pastDoctype(w *window, at int) int {
+	for depth := 1; at > 0 && w.has(at); {
+		switch c := w.data[at]; {
+		case c == '"' || c == '\'':
+			at = w.find(at+1, c) + 1
+			continue
+		case w.hasAt(at, "<!--"):
+			at = past(w, at+4, "-->")
+			continue
+		case c == '<':
+			depth++
+		case c == '>':
+			if depth--; depth == 0 {
+				return at + 1
+			}
+		}
+		at++
+	}
+	return -1
+}
+
+var xmlNameEnds = [256]bool{' ': true, '\t': true, '\r': true, '\n': true, '/': true, '>': true, '=': true, '<': true, '"': true, '\'': true, '&': true, 0: true}
+
+// xmlName returns the name at the start of a text.
+func xmlName(text []byte) []byte {
+	n := 0
+	for n < len(text) && !xmlNameEnds[text[n]] {
+		n++
+	}
+	return text[:n]
+}
+
+func (r *xmlReader) isRecord(name []byte) bool {
+	if r.element == "" {
+		return len(r.open) == 1
+	}
+	return string(name) == r.element || string(name[bytes.IndexByte(name, ':')+1:]) == r.element
+}
+
+func (r *xmlReader) nextElement() (Record, error) {
+	w := r.w
+	for {
+		start := w.find(0, '<')
+		if start < 0 {
+			return Record{}, w.failure(r.end())
+		}
+		w.skip(start)
+		kind, end := scanTag(w, 0)
+		if end < 0 {
+			return Record{}, w.failure(fmt.Errorf("line %d: the markup that opens here is never closed; was the file cut short?", w.line))
+		}
+		switch name := xmlName(w.data[1:end]); kind {
+		case tagStart, tagEmpty:
+			if r.sawRoot = true; r.isRecord(name) {
+				r.found = true
+				return r.cutRecord(string(name))
+			}
+			if len(r.passedBy) < 10 && !slices.Contains(r.passedBy, string(name)) {
+				r.passedBy = append(r.passedBy, string(name))
+			}
+			if len(r.open) > document.MaxDepth {
+				return Record{}, fmt.Errorf("line %d: %w", w.line, document.ErrTooDeep)
+			}
+			if kind == tagStart {
+				r.open = append(r.open, string(name))
+			}
+		case tagEnd:
+			if name = xmlName(w.data[2:end]); len(r.open) == 0 || r.open[len(r.open)-1] != string(name) {
+				return Record{}, fmt.Errorf("line %d: </%s> closes no open element; mend the file", w.line, name)
+			}
+			r.open = r.open[:len(r.open)-1]
+		case tagDoctype:
+			if !r.sawRoot {
+				r.declare(w.data[:end])
+			}
+		}
+		w.skip(end)
+	}
+}
+
+func (r *xmlReader) declare(doctype []byte) {
+	r.doctype, r.layout.Meaning = string(doctype)+"\n", bytes.Clone(doctype)
+	for _, entity := range xmlEntity.FindAllStringSubmatch(r.doctype, -1) {
+		// One that refers to others is left undeclared, so that nothing can multiply.
+		if text, err := appendXMLText(nil, []byte(cmp.Or(entity[2], entity[3])), nil); err == nil {
+			r.entities[entity[1]] = string(text)
+		}
+	}
+}
+
+// end says how a file that has no more markup ends.
+func (r *xmlReader) end() error {
+	switch {
+	case r.w.full():
+		return fmt.Errorf("line %d: more than %d MiB of text stands outside the records; check --records and --format", r.w.line, MaxRecordBytes>>20)
+	case len(r.open) > 0:
+		return fmt.Errorf("line %d: the file ends inside <%s>; was it cut short? Fetch it again", r.w.line, strings.Join(r.open, "><"))
+	case !r.sawRoot:
+		return errors.New("the file holds no XML element; check --format")
+	case !r.found && r.element != "" && len(r.passedBy) > 1:
+		return fmt.Errorf("--records %s names no element in the file; its elements include %q", r.element, r.passedBy)
+	}
+	return io.EOF
+}
+
+// cutRecord counts only the tags of the record's own name, so that a fault within it costs only itself.
+func (r *xmlReader) cutRecord(name string) (Record, error) {
+	w := r.w
+	line, passed := w.line, 0
+	for at, depth := 0, 0; ; {
+		start, end, kind := w.find(at, '<'), -1, tagOther
+		if start >= 0 {
+			kind, end = scanTag(w, start)
+		}
+		if end < 0 {
+			if !w.full() || start == 0 {
+				return Record{}, w.failure(fmt.Errorf("line %d: the <%s> that opens here is never closed; was the file cut short?", line, name))
+			}
+			if start < 0 {
+				start = len(w.data)
+			}
+			if err := w.passOver(start, &passed, line); err != nil {
+				return Record{}, err
+			}
+			at = 0
+			continue
+		}
+		at = end
+		if kind == tagStart && string(xmlName(w.data[start+1:end])) == name {
+			depth++
+		} else if kind == tagEnd && string(xmlName(w.data[start+2:end])) == name {
+			depth--
+		}
+		if depth == 0 {
+			if record := w.take(end); passed == 0 {
+				return record, nil
+			}
+			return Record{Line: line, Err: errTooLong}, nil
+		}
+	}
+}

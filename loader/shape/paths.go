@@ -1,0 +1,242 @@
+package shape
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/docload/docload/loader/convert"
+	"github.com/docload/docload/loader/document"
+)
+
+// An edit appends what becomes of one field: nothing, itself or another.
+type edit func(s *Shaper, dst []byte, field document.Field) ([]byte, error)
+
+// pathTree holds the edits of one pass over a document.
+type pathTree struct {
+	children map[string]*pathTree
+	edit     edit
+}
+
+func (t *pathTree) add(path string, e edit) {
+	for name := range strings.SplitSeq(path, ".") {
+		if t.children == nil {
+			t.children = map[string]*pathTree{}
+		}
+		if t.children[name] == nil {
+			t.children[name] = &pathTree{}
+		}
+		t = t.children[name]
+	}
+	t.edit = e
+}
+
+// overlaps reports whether the tree has an edit at, above or below a path.
+func (t *pathTree) overlaps(path string) bool {
+	for name := range strings.SplitSeq(path, ".") {
+		if t = t.children[name]; t == nil || t.edit != nil {
+			return t != nil
+		}
+	}
+	return true
+}
+
+// child follows a field's name, which may hold dots itself.
+func (t *pathTree) child(name []byte) *pathTree {
+	if child := t.children[string(name)]; child != nil {
+		return child
+	}
+	if first, rest, dotted := bytes.Cut(name, []byte(".")); dotted && t.children[string(first)] != nil {
+		return t.children[string(first)].child(rest)
+	}
+	return nil
+}
+
+// pass makes a step of the tree. Fields off its paths are kept or dropped.
+func (t *pathTree) pass(keepOthers bool) step {
+	return func(s *Shaper, dst, doc []byte) ([]byte, error) {
+		return t.appendEdited(s, dst, bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: doc}, keepOthers)
+	}
+}
+
+func (t *pathTree) appendEdited(s *Shaper, dst []byte, container bsoncore.Value, keepOthers bool) (_ []byte, err error) {
+	dst, start := document.Open(dst)
+	isArray, items := container.Type == bsoncore.TypeArray, int64(0)
+	for field := range document.Fields(container.Data) {
+		node := t
+		if !isArray {
+			node = t.child(field.Name)
+		}
+		switch {
+		case node != nil && node.edit != nil:
+			dst, err = node.edit(s, dst, field)
+		case node != nil && document.IsContainer(field.Value):
+			name := field.Name
+			if isArray && !keepOthers { // items may have been dropped
+				name, items = strconv.AppendInt(nil, items, 10), items+1
+			}
+			dst, err = node.appendEdited(s, document.AppendHeader(dst, field.Value.Type, name), field.Value, keepOthers)
+		case keepOthers:
+			dst = append(dst, field.Raw...)
+		}
+		if err != nil {
+			return dst, err
+		}
+	}
+	return document.Close(dst, start), nil
+}
+
+func keep(_ *Shaper, dst []byte, field document.Field) ([]byte, error) {
+	return append(dst, field.Raw...), nil
+}
+
+func drop(_ *Shaper, dst []byte, _ document.Field) ([]byte, error) { return dst, nil }
+
+// addProjection keeps or drops the paths. A record's own ID is selected unless it is omitted.
+func (s *Shape) addProjection(paths []string, selects bool) {
+	if len(paths) == 0 {
+		return
+	}
+	tree, e := &pathTree{}, edit(drop)
+	if selects {
+		e = keep
+		tree.add(document.IDField, keep)
+	}
+	for _, path := range paths {
+		tree.add(path, e)
+	}
+	s.steps = append(s.steps, tree.pass(!selects))
+}
+
+// addTypes converts in one pass, and starts another where a path overlaps an earlier one, so that
+// "tags=json" can be followed by "tags.at=date".
+func (s *Shape) addTypes(assignments []string, decimalMark string) error {
+	var tree *pathTree
+	for _, text := range assignments {
+		path, name, err := assignment("--type", text, "PATH=TYPE")
+		if err != nil {
+			return err
+		}
+		t, err := convert.Parse(name)
+		if err != nil {
+			return fmt.Errorf("--type %s: %w", path, err)
+		}
+		if tree == nil || tree.overlaps(path) {
+			tree = &pathTree{}
+			s.steps = append(s.steps, tree.pass(true))
+		}
+		tree.add(path, typed(path, t.WithDecimalMark(decimalMark)))
+		if s.Typed = append(s.Typed, path); t.String() == "array" {
+			s.Arrays = append(s.Arrays, path)
+		}
+	}
+	return nil
+}
+
+func typed(path string, t convert.Type) edit {
+	var apply edit
+	apply = func(s *Shaper, dst []byte, field document.Field) (_ []byte, err error) {
+		header := len(dst)
+		dst = document.AppendHeader(dst, field.Value.Type, field.Name)
+		if field.Value.Type == bsoncore.TypeArray && !t.TakesWhole(field.Value.Data) {
+			dst, start := document.Open(dst)
+			for item := range document.Fields(field.Value.Data) {
+				if dst, err = apply(s, dst, item); err != nil {
+					return dst, err
+				}
+			}
+			return document.Close(dst, start), nil
+		}
+		dst, kind, err := s.converter.Append(dst, t, field.Value, path)
+		if err != nil {
+			return dst, document.Under(path, err)
+		}
+		dst[header] = byte(kind)
+		return dst, nil
+	}
+	return apply
+}
+
+// addRenames moves each field within the deepest object that its two paths share.
+func (s *Shape) addRenames(assignments []string) error {
+	for _, text := range assignments {
+		from, to, err := assignment("--rename", text, "OLD=NEW")
+		if err != nil {
+			return err
+		}
+		if slices.Contains(strings.Split(to, "."), "") || from == to {
+			return fmt.Errorf("--rename %q gives the field no new name", text)
+		}
+		s.renames = append(s.renames, [2]string{from, to})
+		s.steps = append(s.steps, func(_ *Shaper, dst, doc []byte) ([]byte, error) {
+			dst, ok := appendRenamed(dst, bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: doc}, from, to)
+			if !ok {
+				return dst, document.Errorf(from, "--rename cannot move it to %q, which is taken or lies across an array; --omit that field or choose another name", to)
+			}
+			return dst, nil
+		})
+	}
+	return nil
+}
+
+func appendRenamed(dst []byte, container bsoncore.Value, from, to string) (_ []byte, ok bool) {
+	parent, fromRest, fromDotted := strings.Cut(from, ".")
+	otherParent, toRest, toDotted := strings.Cut(to, ".")
+	_, literal := document.Get(container.Data, from)
+	isArray := container.Type == bsoncore.TypeArray
+	if !isArray && (literal || !fromDotted || !toDotted || parent != otherParent) {
+		return appendMoved(dst, container.Data, from, to)
+	}
+	if isArray {
+		fromRest, toRest = from, to
+	}
+	dst, start := document.Open(dst)
+	for field := range document.Fields(container.Data) {
+		if !document.IsContainer(field.Value) || !isArray && string(field.Name) != parent {
+			dst = append(dst, field.Raw...)
+		} else if dst, ok = appendRenamed(document.AppendHeader(dst, field.Value.Type, field.Name), field.Value, fromRest, toRest); !ok {
+			return dst, false
+		}
+	}
+	return document.Close(dst, start), true
+}
+
+func appendMoved(dst, object []byte, from, to string) ([]byte, bool) {
+	value, found := document.Lookup(object, from)
+	if !found {
+		return append(dst, object...), blocker(object, from) != bsoncore.TypeArray
+	}
+	if _, literal := document.Get(object, from); literal && !strings.Contains(to, ".") { // it keeps its place
+		_, taken := document.Get(object, to)
+		dst, start := document.Open(dst)
+		for field := range document.Fields(object) {
+			if string(field.Name) == from {
+				field.Name = []byte(to)
+			}
+			dst = document.AppendField(dst, field.Name, field.Value)
+		}
+		return document.Close(dst, start), !taken
+	}
+	var without pathTree
+	without.add(from, drop)
+	rest, _ := without.pass(true)(nil, nil, object) // dropping cannot fail
+	_, taken := document.Lookup(rest, to)
+	return document.AppendMerged(dst, rest, nested(to, value)), !taken && blocker(rest, to) == 0
+}
+
+// blocker returns the type of the value on the way to a path that is not an object, or 0.
+func blocker(object []byte, path string) bsoncore.Type {
+	name, rest, dotted := strings.Cut(path, ".")
+	value, found := document.Get(object, name)
+	if !dotted || !found {
+		return 0
+	}
+	if value.Type != bsoncore.TypeEmbeddedDocument {
+		return value.Type
+	}
+	return blocker(value.Data, rest)
+}

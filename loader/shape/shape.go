@@ -1,0 +1,161 @@
+// Package shape changes documents between decoding and storing, alike for every format and target.
+// The steps run in this order: types, the filter, select and omit, rename, set, nested arrays.
+package shape
+
+import (
+	"fmt"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/docload/docload/loader/convert"
+	"github.com/docload/docload/loader/document"
+	"github.com/docload/docload/loader/extjson"
+)
+
+// Options say how documents are shaped. Paths are dotted, reach into arrays, and name fields as
+// the file has them. The JSON names are how the history notices a change.
+type Options struct {
+	Types        []string `json:"types,omitempty"` // PATH=TYPE
+	Where        string   `json:"-"`
+	Select       []string `json:"select,omitempty"`
+	Omit         []string `json:"omit,omitempty"`
+	Rename       []string `json:"rename,omitempty"` // OLD=NEW
+	Set          []string `json:"set,omitempty"`    // PATH=VALUE, where a value that is not JSON is text
+	NestedArrays bool     `json:"nested_arrays,omitempty"`
+}
+
+// Shape is a compiled set of Options. It may be shared between goroutines.
+type Shape struct {
+	steps   []step
+	renames [][2]string
+	// Typed lists the paths that are given a type, and Arrays those among them that are made arrays.
+	Typed, Arrays []string
+}
+
+// A step appends the changed document to dst. It returns nil to drop the record.
+type step func(s *Shaper, dst, doc []byte) ([]byte, error)
+
+// Compile checks the options and prepares their steps. For nativeTypes see document.Values.
+func Compile(options Options, decimalMark string, nativeTypes bool) (*Shape, error) {
+	shape := &Shape{}
+	if err := shape.addTypes(options.Types, decimalMark); err != nil {
+		return nil, err
+	}
+	if options.Where != "" {
+		filter, err := compileFilter(options.Where)
+		if err != nil {
+			return nil, fmt.Errorf("--where: %w", err)
+		}
+		shape.steps = append(shape.steps, filter.step)
+	}
+	shape.addProjection(options.Select, true)
+	shape.addProjection(options.Omit, false)
+	if err := shape.addRenames(options.Rename); err != nil {
+		return nil, err
+	}
+	if err := shape.addConstants(options.Set, nativeTypes); err != nil {
+		return nil, err
+	}
+	if options.NestedArrays {
+		shape.steps = append(shape.steps, func(_ *Shaper, dst, doc []byte) ([]byte, error) { return appendUnnested(dst, doc, false), nil })
+	}
+	return shape, nil
+}
+
+// Original returns the path in the file of a field in the shaped document.
+func (s *Shape) Original(path string) string {
+	for _, rename := range s.renames {
+		if rename[1] == path {
+			return rename[0]
+		}
+	}
+	return path
+}
+
+func assignment(flag, text, form string) (path, value string, err error) {
+	path, value, found := strings.Cut(text, "=")
+	if !found || path == "" || strings.ContainsRune(text, 0) {
+		return "", "", fmt.Errorf("%s %q is not of the form %s", flag, text, form)
+	}
+	return path, value, nil
+}
+
+// addConstants merges one prepared document over each record.
+func (s *Shape) addConstants(assignments []string, nativeTypes bool) error {
+	if len(assignments) == 0 {
+		return nil
+	}
+	constants := bsoncore.BuildDocument(nil)
+	for _, text := range assignments {
+		path, written, err := assignment("--set", text, "PATH=VALUE")
+		if err != nil {
+			return err
+		}
+		value := document.String(written)
+		if data, kind, err := extjson.NewDecoder(&document.Values{Native: nativeTypes}).AppendValue(nil, []byte(written)); err == nil {
+			value = bsoncore.Value{Type: kind, Data: data}
+		} else if strings.HasPrefix(written, "{") {
+			return fmt.Errorf("--set %s: %w", path, err)
+		}
+		constants = document.AppendMerged(nil, constants, nested(path, value))
+	}
+	s.steps = append(s.steps, func(_ *Shaper, dst, doc []byte) ([]byte, error) {
+		return document.AppendMerged(dst, doc, constants), nil
+	})
+	return nil
+}
+
+// nested returns a document that holds one value at a path.
+func nested(path string, value bsoncore.Value) []byte {
+	name, rest, dotted := strings.Cut(path, ".")
+	if dotted {
+		value = bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: nested(rest, value)}
+	}
+	return bsoncore.BuildDocument(nil, bsoncore.AppendValueElement(nil, name, value))
+}
+
+// NestedArrayField holds an array that stood directly in another: [[1]] becomes [{"values":[1]}].
+const NestedArrayField = "values"
+
+func appendUnnested(dst, doc []byte, isArray bool) []byte {
+	dst, start := document.Open(dst)
+	for field := range document.Fields(doc) {
+		switch holdsArray := field.Value.Type == bsoncore.TypeArray; {
+		case isArray && holdsArray:
+			var wrapper int
+			dst, wrapper = document.Open(document.AppendHeader(dst, bsoncore.TypeEmbeddedDocument, field.Name))
+			dst = appendUnnested(bsoncore.AppendHeader(dst, bsoncore.TypeArray, NestedArrayField), field.Value.Data, true)
+			dst = document.Close(dst, wrapper)
+		case document.IsContainer(field.Value):
+			dst = appendUnnested(document.AppendHeader(dst, field.Value.Type, field.Name), field.Value.Data, holdsArray)
+		default:
+			dst = append(dst, field.Raw...)
+		}
+	}
+	return document.Close(dst, start)
+}
+
+// Shaper applies a Shape with memory that it reuses, so each goroutine needs its own.
+type Shaper struct {
+	shape     *Shape
+	converter *convert.Converter
+	buffers   [2][]byte
+	filter    filterState
+}
+
+// NewShaper returns a Shaper that makes its values, and counts its warnings, through values.
+func (s *Shape) NewShaper(values *document.Values) *Shaper {
+	return &Shaper{shape: s, converter: convert.New(values)}
+}
+
+// Apply returns the shaped document, valid until the next call, or nil if the filter drops it.
+func (s *Shaper) Apply(doc []byte) (_ []byte, err error) {
+	for i, step := range s.shape.steps {
+		if doc, err = step(s, s.buffers[i%2][:0], doc); err != nil || doc == nil {
+			return nil, err
+		}
+		s.buffers[i%2] = doc
+	}
+	return doc, nil
+}
