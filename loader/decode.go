@@ -1,0 +1,169 @@
+package loader
+
+import (
+	"errors"
+	"hash/maphash"
+	"slices"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/docload/docload/loader/document"
+	"github.com/docload/docload/loader/format"
+	"github.com/docload/docload/loader/history"
+	"github.com/docload/docload/loader/shape"
+)
+
+// keying says what identifies a document, alike for records and stored documents.
+type keying struct {
+	model     Model
+	id, match []string
+	seed      maphash.Seed
+}
+
+func (k *keying) hash(key []byte) uint64 { return maphash.Bytes(k.seed, key) }
+
+// valueOf returns the value of the key fields. Several are joined in the scratch.
+func (k *keying) valueOf(doc []byte, scratch *[]byte) (bsoncore.Value, error) {
+	fields, flag := k.id, "--id"
+	if len(k.match) > 0 {
+		fields, flag = k.match, "--match"
+	}
+	var values []bsoncore.Value
+	for _, field := range fields {
+		value, found := document.Lookup(doc, field)
+		if len(k.match) > 0 && strings.Contains(field, ".") { // a query cannot name a field with a dot in it
+			value = bsoncore.Document(doc).Lookup(strings.Split(field, ".")...)
+		}
+		if !found || value.Type == 0 || value.Type == bsoncore.TypeNull {
+			return value, document.Errorf(field, "the record lacks it or it is null, but %s needs it; check the name and its case", flag)
+		}
+		if len(fields) == 1 {
+			return value, nil
+		}
+		values = append(values, value)
+	}
+	joined, kind, err := k.model.JoinID((*scratch)[:0], fields, values)
+	*scratch = joined
+	return bsoncore.Value{Type: kind, Data: joined}, err
+}
+
+// appendStoredKey appends the key of a stored document.
+func (k *keying) appendStoredKey(dst, doc []byte) ([]byte, error) {
+	if len(k.match) == 0 {
+		return k.model.AppendKey(dst, document.ID(doc))
+	}
+	value, err := k.valueOf(doc, new([]byte))
+	if err != nil {
+		return dst, err
+	}
+	return k.model.AppendKey(dst, value)
+}
+
+// decoder takes records from their text to the documents that a target would store. Each goroutine
+// has its own.
+type decoder struct {
+	job     *Job
+	keying  *keying
+	values  document.Values
+	scratch *format.Scratch
+	shaper  *shape.Shaper
+	// keyName is blamed for a key that the target cannot use.
+	keyName                string
+	raw, joined, generated []byte
+}
+
+func newDecoder(job *Job, keying *keying, compiled *shape.Shape) *decoder {
+	d := &decoder{job: job, keying: keying, values: document.Values{Native: keying.model.Limits().NativeTypes}, keyName: document.IDField}
+	d.scratch, d.shaper = format.NewScratch(&d.values), compiled.NewShaper(&d.values)
+	if fields := job.keyFields(); len(fields) > 0 {
+		d.keyName = strings.Join(fields, ",")
+	}
+	return d
+}
+
+func (d *decoder) decodeChunk(c *chunk) {
+	if len(c.records) == 0 {
+		return
+	}
+	seed := meaningOf(c.reader)
+	c.decoded = slices.Grow(c.decoded, len(c.text)+len(c.text)/4)
+	for i := range c.records {
+		r := &c.records[i]
+		if r.sum = history.Sum(r.text, seed); r.outcome != undecided {
+			continue
+		}
+		if err := d.decode(c, r); err != nil {
+			r.reject(err)
+		}
+	}
+	c.warnings, d.values.Warnings = d.values.Warnings, nil
+	if cap(d.raw) > memoryBudget/8 {
+		d.raw = nil
+	}
+}
+
+func (d *decoder) decode(c *chunk, r *record) (err error) {
+	if d.raw, err = c.reader.Decode(d.raw[:0], r.text, d.scratch); err != nil {
+		return err
+	}
+	doc, err := d.shaper.Apply(d.raw)
+	if doc == nil {
+		r.outcome = skipped
+		return err
+	}
+	if d.job.NewerBy != "" {
+		value, _ := document.Lookup(doc, d.job.NewerBy)
+		if _, ordered := document.Order(value, value); !ordered {
+			return document.Errorf(d.job.NewerBy, "--newer-by needs a number, date, text or ObjectID here")
+		}
+	}
+	id, lookup, err := d.identify(doc, c.file.idBase.Plus(r.number), r)
+	if err != nil {
+		return err
+	}
+	start := len(c.decoded)
+	out, err := d.keying.model.AppendKey(c.decoded, lookup)
+	if err != nil {
+		return document.Under(d.keyName, err)
+	}
+	keyEnd := len(out)
+	out = append(out, lookup.Data...)
+	docStart := len(out)
+	if d.job.Mode == ModeDelete {
+		doc = bsoncore.BuildDocument(nil) // nothing else of it is stored, so nothing else can be wrong
+	}
+	if out, r.size, err = d.keying.model.Prepare(out, id, doc, &d.values); err != nil {
+		return err
+	}
+	r.key, r.lookup, r.doc = out[start:keyEnd], bsoncore.Value{Type: lookup.Type, Data: out[keyEnd:docStart]}, out[docStart:]
+	r.hash, c.decoded = d.keying.hash(r.key), out
+	return nil
+}
+
+// identify returns the ID under which a record is first stored, and the value that it is fetched by.
+func (d *decoder) identify(doc []byte, seed history.IDBase, r *record) (id, lookup bsoncore.Value, err error) {
+	id, hasOwn := document.Get(doc, document.IDField)
+	hasKey := len(d.job.ID)+len(d.job.Match) > 0
+	if hasKey {
+		if lookup, err = d.keying.valueOf(doc, &d.joined); err != nil {
+			return id, lookup, err
+		}
+	}
+	switch {
+	case len(d.job.ID) > 0:
+		if hasOwn && !id.Equal(lookup) {
+			d.values.Warnings.Add(document.IDField, "the record's own _id gives way to --id; keep it with --rename _id=NAME", 1)
+		}
+		return lookup, lookup, nil
+	case !hasOwn && !hasKey && d.job.Mode == ModeDelete:
+		return id, lookup, errors.New("--mode delete needs the record's _id, or --id or --match")
+	case !hasOwn:
+		d.generated, id.Type = d.keying.model.GeneratedID(d.generated[:0], seed)
+		id.Data, r.madeUpID, r.generated = d.generated, true, !hasKey
+	}
+	if !hasKey {
+		lookup = id
+	}
+	return id, lookup, nil
+}

@@ -1,0 +1,167 @@
+package history
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"math/bits"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/docload/docload/loader/source"
+)
+
+// The states of an Entry.
+const (
+	Pending = "pending" // a run set out to load it, and has not finished
+	Loaded  = "loaded"
+	Partial = "partial" // only a subset of it was ever asked for
+	Cleared = "cleared" // its documents are gone: the collection was emptied, recreated or pruned
+)
+
+// Entry is what is known of one file.
+type Entry struct {
+	Header       `bson:",inline"`
+	File         string       `bson:"file"` // its identity
+	Index        *int64       `bson:"index,omitempty"`
+	Pattern      string       `bson:"pattern,omitempty"`
+	Day          string       `bson:"day,omitempty"`
+	CollectionID string       `bson:"collection_id"`
+	State        string       `bson:"state"`
+	Stamp        source.Stamp `bson:"stamp"`
+	Settings     string       `bson:"settings"`
+	Sequence     int64        `bson:"sequence"` // rises with each run that starts a file
+	Among        int          `bson:"among"`    // how many files that run named; 0 for a selection
+
+	Progress `bson:",inline"`
+
+	IDBase    IDBase `bson:"id_base"`
+	Generated int64  `bson:"generated"` // no record with a higher number was given an ID, Slack aside
+	// Window is how many records the last run could have in flight. After a crash its IDs may lie
+	// beyond Generated with gaps that wide, which Slack keeps until they have been looked for.
+	Window    int64  `bson:"window"`
+	Slack     int64  `bson:"slack"`
+	Replacing bool   `bson:"replacing"`          // the documents of an earlier content are being removed
+	Appended  []Mark `bson:"appended,omitempty"` // the earlier contents whose documents were kept
+}
+
+// Progress is how far one content of a file has been loaded.
+type Progress struct {
+	Watermark Mark `bson:"watermark"`
+	// Milestones are the digests after 1, 2, 4, 8… records, by which a change is found early.
+	Milestones []int64 `bson:"milestones,omitempty"`
+	// BeforeReject is the digest before the last record, if that was rejected: it may have been cut.
+	BeforeReject *int64     `bson:"before_reject,omitempty"`
+	Counts       Counts     `bson:"counts"`
+	FirstReject  *Reject    `bson:"first_reject,omitempty"`
+	Started      time.Time  `bson:"started"`
+	Updated      time.Time  `bson:"updated"`
+	Finished     *time.Time `bson:"finished,omitempty"`
+}
+
+// Counts account for records: Read is the sum of the others.
+type Counts struct {
+	Read      int64 `bson:"read" json:"read"`
+	Written   int64 `bson:"written" json:"written"`
+	Unchanged int64 `bson:"unchanged" json:"unchanged"`
+	Skipped   int64 `bson:"skipped" json:"skipped"`
+	Rejected  int64 `bson:"rejected" json:"rejected"`
+}
+
+// Add adds other counts to these.
+func (c *Counts) Add(other Counts) {
+	c.Read += other.Read
+	c.Written += other.Written
+	c.Unchanged += other.Unchanged
+	c.Skipped += other.Skipped
+	c.Rejected += other.Rejected
+}
+
+// Reject says where a record was refused, and why.
+type Reject struct {
+	Line   int64  `bson:"line" json:"line"`
+	Field  string `bson:"field" json:"field,omitempty"`
+	Reason string `bson:"reason" json:"reason"`
+}
+
+// Mark is a place in a file, with a digest of the records before it. It does not depend on the
+// file's compression, or on what stands between its records.
+type Mark struct {
+	Records int64 `bson:"records"`
+	Digest  int64 `bson:"digest"`
+}
+
+// Sum hashes one record's text. The seed is the Sum, with seed 0, of what gives the records their meaning.
+func Sum(text []byte, seed uint64) uint64 { return xxh3.HashSeed(text, seed) }
+
+// Next returns the mark after one more record.
+func (m Mark) Next(sum uint64) Mark {
+	const odd = 0x9e3779b97f4a7c15
+	return Mark{Records: m.Records + 1, Digest: int64((bits.RotateLeft64(uint64(m.Digest), 27) ^ sum) * odd)}
+}
+
+func (m Mark) isMilestone() bool { return m.Records&(m.Records-1) == 0 }
+
+// Advance moves the watermark past a record that is settled.
+func (p *Progress) Advance(sum uint64, rejected bool) {
+	if p.BeforeReject = nil; rejected {
+		p.BeforeReject = new(p.Watermark.Digest)
+	}
+	if p.Watermark = p.Watermark.Next(sum); p.Watermark.isMilestone() {
+		p.Milestones = append(p.Milestones, p.Watermark.Digest)
+	}
+}
+
+// takeBackReject moves the watermark back before the last record, which was rejected.
+func (p *Progress) takeBackReject() {
+	if p.Watermark.isMilestone() {
+		p.Milestones = p.Milestones[:len(p.Milestones)-1]
+	}
+	p.Watermark, p.BeforeReject = Mark{Records: p.Watermark.Records - 1, Digest: *p.BeforeReject}, nil
+	p.Counts.Read--
+	if p.Counts.Rejected--; p.Counts.Rejected == 0 {
+		p.FirstReject = nil
+	}
+}
+
+// IDBase is the start of a file's generated IDs: four bytes of time, then a 64-bit number.
+type IDBase [12]byte
+
+// NewIDBase returns a base that no other run has.
+func NewIDBase() (base IDBase) {
+	binary.BigEndian.PutUint32(base[:], uint32(time.Now().Unix()))
+	_, _ = rand.Read(base[4:]) // it cannot fail
+	return base
+}
+
+// Plus returns the ID of a record by its number.
+func (b IDBase) Plus(record int64) IDBase {
+	binary.BigEndian.PutUint64(b[4:], binary.BigEndian.Uint64(b[4:])+uint64(record))
+	return b
+}
+
+// ForFile returns the base of a run's nth file, so that IDs rise through the run.
+func (b IDBase) ForFile(n int) IDBase { return b.Plus(int64(n) << 36) }
+
+const entryPrefix = "file."
+
+// Entries returns all that is known of the collection's files.
+func (l *Ledger) Entries(ctx context.Context) ([]*Entry, error) {
+	return list[Entry](ctx, l, entryPrefix)
+}
+
+// Save stores entries, or copies of them. Only one Save may run at a time.
+func (l *Ledger) Save(ctx context.Context, entries []*Entry) error { return save(ctx, l, entries...) }
+
+// Void forgets that the entries' files were loaded, and returns those that this changed. Their IDs
+// stay the same, so that any of their documents that remain are overwritten, not doubled.
+func Void(entries []*Entry) (voided []*Entry) {
+	for _, e := range entries {
+		if e.State == Loaded || e.Watermark.Records > 0 || len(e.Appended) > 0 {
+			e.State, e.Progress, e.Appended = Cleared, Progress{Updated: time.Now()}, nil
+			voided = append(voided, e)
+		}
+	}
+	return voided
+}

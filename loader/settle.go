@@ -1,0 +1,147 @@
+package loader
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/docload/docload/loader/document"
+	"github.com/docload/docload/loader/history"
+	"github.com/docload/docload/loader/rejects"
+)
+
+// settle takes committed batches in the order in which they were made. It alone saves rejects,
+// counts records and moves watermarks, so a watermark covers only an unbroken run of settled records.
+func (p *pipeline) settle(ctx context.Context) error {
+	for b := range p.unsettled {
+		select {
+		case <-b.done:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+		if b.err != nil {
+			return b.err
+		}
+		for _, s := range b.spans {
+			if err := p.settleSpan(ctx, s); err != nil {
+				return fmt.Errorf("%s: %w", s.chunk.file.Name, err)
+			}
+		}
+		b.spans = nil
+	}
+	return nil
+}
+
+func (p *pipeline) settleSpan(ctx context.Context, s span) error {
+	c, f := s.chunk, s.chunk.file
+	records := c.records[s.from:s.to]
+	var vacated []int64
+	for i := range records {
+		r := &records[i]
+		if r.outcome == rejected {
+			if err := p.saveReject(c, r); err != nil {
+				return err
+			}
+		}
+		if f.entry.Replacing && f.tracked && (!r.generated || r.outcome == rejected) && r.number <= f.entry.Generated+f.entry.Slack {
+			vacated = append(vacated, r.number)
+		}
+		if p.kept != nil && r.key != nil {
+			p.kept.add(r.hash)
+		}
+	}
+	if _, err := p.evict(ctx, f, vacated); err != nil {
+		return err
+	}
+	if err := p.tally.settle(f, records); err != nil {
+		p.stopReading(err)
+	}
+	if s.to < len(c.records) {
+		return nil
+	}
+	p.tally.warn(c.warnings)
+	last, err := c.last, c.err
+	p.budget.adjust(-c.weight)
+	c.recycle()
+	if !last || err != nil {
+		return err
+	}
+	return p.finish(ctx, f)
+}
+
+func rejectOf(r *record) history.Reject {
+	problem := document.Problem(r.problem)
+	return history.Reject{Line: r.line, Field: fmt.Sprintf("%.500s", problem.Field), Reason: fmt.Sprintf("%.1000s", problem.Reason)}
+}
+
+func (p *pipeline) saveReject(c *chunk, r *record) error {
+	const mostShown = 5
+	if p.rejectsShown++; p.rejectsShown <= mostShown {
+		p.job.Log.Warn(fmt.Sprintf("rejected %s line %d: %.300v", c.file.Name, r.line, r.problem))
+	}
+	if p.job.DryRun {
+		return nil
+	}
+	origin := rejects.Origin{Name: c.file.Name, Attempt: c.file.attempt, Layout: c.reader.Layout()}
+	return p.rejects.Save(origin, rejects.Reject{Reject: rejectOf(r), Record: r.number, Sum: r.sum, Text: r.text})
+}
+
+// finish ends a file whose last record is settled.
+func (p *pipeline) finish(ctx context.Context, f *file) error {
+	if f.tracked && p.job.generatesIDs() {
+		if err := p.evictSurplus(ctx, f); err != nil {
+			return err
+		}
+	}
+	if f.done == nil { // the parts of a feed share one file of rejects
+		if err := p.rejects.Finish(f.attempt); err != nil {
+			return err
+		}
+	}
+	p.tally.finish(f)
+	return nil
+}
+
+// checkpointEvery is as often as Firestore lets one document be written.
+const checkpointEvery = time.Second
+
+// keepCheckpoints saves progress until stop is closed.
+func (p *pipeline) keepCheckpoints(ctx context.Context, stop <-chan struct{}) error {
+	for {
+		select {
+		case <-stop:
+			return nil
+		case <-time.After(checkpointEvery):
+			if err := p.checkpoint(ctx); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// checkpoint makes durable what has been settled: the rejects first, then the watermarks over them.
+func (p *pipeline) checkpoint(ctx context.Context) error {
+	entries, finished := p.tally.unsaved()
+	if p.job.DryRun {
+		return nil
+	}
+	if err := p.rejects.Sync(); err != nil {
+		return err
+	}
+	if len(entries) > 0 {
+		if err := p.ledger.Save(ctx, entries); err != nil {
+			return err
+		}
+	}
+	if len(finished) > 0 {
+		if err := p.db.do(ctx, p.db.target.Sync); err != nil {
+			return err
+		}
+	}
+	for _, f := range finished {
+		if err := f.done(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
