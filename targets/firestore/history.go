@@ -1,0 +1,71 @@
+package firestore
+
+import (
+	"context"
+	"fmt"
+
+	pb "cloud.google.com/go/firestore/apiv1/firestorepb"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/docload/docload/loader"
+	"github.com/docload/docload/loader/history"
+)
+
+// historyStore keeps each item as a document of the item's own fields.
+type historyStore struct{ *Target }
+
+// History implements loader.Target.
+func (t *Target) History() history.Store { return historyStore{t} }
+
+func (s historyStore) name(id string) string { return s.root() + "/" + history.Collection + "/" + id }
+
+func historyError(err error) error {
+	if loader.KindOf(err) == loader.Denied {
+		return fmt.Errorf("the history in %s may not be used: %w", history.Collection, err)
+	}
+	return err
+}
+
+func (s historyStore) List(ctx context.Context, prefix string) (items []history.Item, err error) {
+	_, err = s.query(ctx, history.Collection, &pb.StructuredQuery{
+		OrderBy: []*pb.StructuredQuery_Order{ascending(nameField)},
+		StartAt: &pb.Cursor{Values: []*pb.Value{nameValue(s.name(prefix))}, Before: true},
+		EndAt:   &pb.Cursor{Values: []*pb.Value{nameValue(s.name(prefix + "~"))}},
+	}, func(r *pb.RunQueryResponse) error {
+		doc := r.GetDocument()
+		items = append(items, history.Item{
+			ID:       idOf(doc.GetName()),
+			Body:     bsoncore.BuildDocument(nil, s.appendDecodedFields(nil, doc.GetFields())),
+			Revision: string(guardOf(doc.GetUpdateTime())),
+			Age:      r.GetReadTime().AsTime().Sub(doc.GetUpdateTime().AsTime()),
+		})
+		return nil
+	})
+	return items, historyError(err)
+}
+
+func (s historyStore) Put(ctx context.Context, items []history.Item) error {
+	request := &pb.CommitRequest{Database: s.database}
+	for _, item := range items {
+		write := &pb.Write{Operation: &pb.Write_Delete{Delete: s.name(item.ID)}, CurrentDocument: mustNotExist}
+		if item.Body != nil {
+			write.Operation = &pb.Write_Update{Update: s.encode(s.name(item.ID), item.Body[4:len(item.Body)-1])}
+		}
+		if item.Revision != "" {
+			write.CurrentDocument = unchangedSince([]byte(item.Revision))
+		}
+		request.Writes = append(request.Writes, write)
+	}
+	response, err := s.client.Commit(s.call(ctx), request)
+	if failedCondition(err) {
+		return history.ErrConflict
+	}
+	for i, result := range response.GetWriteResults() {
+		items[i].Revision = string(guardOf(result.GetUpdateTime()))
+		s.bill(request.Writes[i])
+	}
+	return historyError(classify(err))
+}
+
+// Idle is never sure: Firestore does not show requests that are under way.
+func (historyStore) Idle(context.Context, string) bool { return false }

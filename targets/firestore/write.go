@@ -1,0 +1,125 @@
+package firestore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	pb "cloud.google.com/go/firestore/apiv1/firestorepb"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/docload/docload/loader"
+	"github.com/docload/docload/loader/document"
+)
+
+// Write implements loader.Target with BatchWrite, which is not atomic and gives each write's outcome.
+func (t *Target) Write(ctx context.Context, writes []*loader.Write) error {
+	request := &pb.BatchWriteRequest{Database: t.database, Writes: make([]*pb.Write, len(writes))}
+	prefix := t.prefix()
+	for i, w := range writes {
+		request.Writes[i] = t.writeOf(prefix+string(document.Text(w.ID)), w)
+	}
+	response, err := t.client.BatchWrite(t.call(ctx), request)
+	if err != nil {
+		return classify(err)
+	}
+	if len(response.GetStatus()) != len(writes) {
+		return &loader.Fault{Kind: loader.Transient, Err: fmt.Errorf("the server gave %d outcomes for %d writes", len(response.GetStatus()), len(writes))}
+	}
+	for i, outcome := range response.GetStatus() {
+		w := writes[i]
+		switch err := status.ErrorProto(outcome); {
+		case err == nil:
+			t.bill(request.Writes[i])
+		case failedCondition(err) && request.Writes[i].GetCurrentDocument() != nil:
+			t.reads.Add(1)
+			w.Err = &loader.Fault{Kind: loader.Conflict, Err: errors.New(outcome.GetMessage())}
+		default:
+			if w.Err = classify(err); loader.KindOf(w.Err) == loader.TooLarge {
+				w.Err = &loader.Fault{Kind: loader.Refused, Err: w.Err}
+			}
+		}
+	}
+	return nil
+}
+
+func (t *Target) bill(write *pb.Write) {
+	if write.GetDelete() != "" {
+		t.deletes.Add(1)
+	} else {
+		t.writes.Add(1)
+	}
+}
+
+func failedCondition(err error) bool {
+	code := status.Code(err)
+	return code == codes.AlreadyExists || code == codes.FailedPrecondition || code == codes.NotFound
+}
+
+var mustNotExist = &pb.Precondition{ConditionType: &pb.Precondition_Exists{Exists: false}}
+
+// A guard, like a revision of the history, is the time at which the document was last written.
+func guardOf(updated *timestamppb.Timestamp) []byte {
+	return updated.AsTime().AppendFormat(nil, time.RFC3339Nano)
+}
+
+func unchangedSince(guard []byte) *pb.Precondition {
+	var updated time.Time
+	if updated.UnmarshalText(guard) != nil {
+		return nil
+	}
+	return &pb.Precondition{ConditionType: &pb.Precondition_UpdateTime{UpdateTime: timestamppb.New(updated)}}
+}
+
+func (t *Target) writeOf(name string, w *loader.Write) *pb.Write {
+	write := &pb.Write{CurrentDocument: mustNotExist}
+	if w.Op != loader.Create {
+		write.CurrentDocument = unchangedSince(w.Guard)
+	}
+	switch w.Op {
+	case loader.Delete:
+		write.Operation = &pb.Write_Delete{Delete: name}
+	case loader.Patch:
+		write.Operation, write.UpdateMask = &pb.Write_Update{Update: t.encode(name, appendChanges(nil, w.Changes, 0))}, &pb.DocumentMask{}
+		for _, change := range w.Changes {
+			write.UpdateMask.FieldPaths = append(write.UpdateMask.FieldPaths, fieldPath(change.Path))
+		}
+	default:
+		write.Operation = &pb.Write_Update{Update: t.encode(name, document.Body(w.Doc))}
+	}
+	return write
+}
+
+// appendChanges appends the elements of a document that holds only the changes.
+func appendChanges(dst []byte, changes []document.Change, depth int) []byte {
+	for _, branch := range document.Branches(changes, depth) {
+		if path := branch[0].Path; len(path) == depth+1 {
+			dst = bsoncore.AppendValueElement(dst, path[depth], branch[0].New)
+		} else {
+			dst = bsoncore.BuildDocumentElement(dst, path[depth], appendChanges(nil, branch, depth+1))
+		}
+	}
+	return dst
+}
+
+var (
+	simpleName  = regexp.MustCompile(`^[A-Za-z_][A-Za-z_0-9]*$`)
+	nameEscapes = strings.NewReplacer("`", "\\`", `\`, `\\`)
+)
+
+// fieldPath quotes each name that would otherwise be read as syntax.
+func fieldPath(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		if quoted[i] = name; !simpleName.MatchString(name) {
+			quoted[i] = "`" + nameEscapes.Replace(name) + "`"
+		}
+	}
+	return strings.Join(quoted, ".")
+}

@@ -1,0 +1,135 @@
+package mongodb
+
+import (
+	"bytes"
+	"errors"
+	"math"
+
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/docload/docload/loader"
+	"github.com/docload/docload/loader/document"
+)
+
+const (
+	maxDocumentBytes = 16 << 20
+	maxDepth         = 180
+	// writeOverhead covers what a statement adds to a document and its ID.
+	writeOverhead = 64
+)
+
+// Model is how MongoDB holds documents.
+type Model struct{}
+
+// Limits implements loader.Model. A batch is one command, and so one document.
+func (Model) Limits() loader.Limits {
+	return loader.Limits{BatchDocs: 100_000, BatchBytes: maxDocumentBytes - 1<<20, TypedIDs: true}
+}
+
+// GeneratedID implements loader.Model with rising ObjectIDs, which keep to one edge of the index.
+func (Model) GeneratedID(dst []byte, seed [12]byte) ([]byte, bsoncore.Type) {
+	return append(dst, seed[:]...), bsoncore.TypeObjectID
+}
+
+// JoinID implements loader.Model with an object of the fields.
+func (Model) JoinID(dst []byte, fields []string, values []bsoncore.Value) ([]byte, bsoncore.Type, error) {
+	dst, start := document.Open(dst)
+	for i, field := range fields {
+		dst = bsoncore.AppendValueElement(dst, field, values[i])
+	}
+	return document.Close(dst, start), bsoncore.TypeEmbeddedDocument, nil
+}
+
+// AppendKey implements loader.Model. Numbers are equal by value, whatever their types.
+func (Model) AppendKey(dst []byte, id bsoncore.Value) ([]byte, error) {
+	switch id.Type {
+	case bsoncore.TypeArray, bsoncore.TypeRegex, bsoncore.TypeUndefined:
+		return dst, errors.New("an array, a regular expression or undefined cannot be a key in MongoDB")
+	}
+	return appendComparable(dst, id), nil
+}
+
+func appendComparable(dst []byte, v bsoncore.Value) []byte {
+	if n, ok := document.AsInt(v); ok {
+		return bsoncore.AppendInt64(append(dst, byte(bsoncore.TypeInt64)), n)
+	}
+	switch {
+	case v.IsNumber():
+		exact, finite := document.Exact(v)
+		if !finite {
+			f, _ := document.AsFloat(v)
+			if math.IsNaN(f) {
+				f = document.NaN()
+			}
+			return bsoncore.AppendDouble(append(dst, byte(bsoncore.TypeDouble)), f)
+		}
+		if exact.IsInt() && exact.Num().IsInt64() {
+			return bsoncore.AppendInt64(append(dst, byte(bsoncore.TypeInt64)), exact.Num().Int64())
+		}
+		return bsoncore.AppendString(append(dst, byte(bsoncore.TypeDecimal128)), exact.String())
+	case document.IsContainer(v):
+		dst = append(dst, byte(v.Type))
+		for field := range document.Fields(v.Data) {
+			dst = appendComparable(document.AppendHeader(dst, 1, field.Name), field.Value)
+		}
+		return append(dst, 0)
+	case v.Type == bsoncore.TypeSymbol:
+		v.Type = bsoncore.TypeString
+	}
+	return append(append(dst, byte(v.Type)), v.Data...)
+}
+
+// Prepare implements loader.Model. With the ID first, the server need not rebuild the document.
+func (m Model) Prepare(dst []byte, id bsoncore.Value, record []byte, _ *document.Values) ([]byte, int, error) {
+	if id.Type == bsoncore.TypeArray || id.Type == bsoncore.TypeRegex || hasOperator(id) {
+		return dst, 0, document.Errorf(document.IDField, "an ID in MongoDB cannot be an array or a pattern, or hold a name that starts with $")
+	}
+	dst, start := document.Open(dst)
+	dst = bsoncore.AppendValueElement(dst, document.IDField, id)
+	kept, at := 4, 4 // the record is copied in as few pieces as it can be
+	for field := range document.Fields(record) {
+		switch {
+		case string(field.Name) == document.IDField:
+			dst, kept = append(dst, record[kept:at]...), at+len(field.Raw)
+		case field.Value.Type == bsoncore.TypeTimestamp && bytes.Count(field.Value.Data, []byte{0}) == 8:
+			return dst, 0, document.Errorf(string(field.Name), "MongoDB would replace this empty timestamp with the current time; make it null")
+		case document.IsContainer(field.Value) && isDeeperThan(field.Value.Data, maxDepth-1):
+			return dst, 0, document.Errorf(string(field.Name), "nested more than the %d levels that MongoDB stores; flatten it", maxDepth)
+		}
+		at += len(field.Raw)
+	}
+	dst = document.Close(append(dst, record[kept:at]...), start)
+	if size := len(dst) - start; size > maxDocumentBytes {
+		return dst, 0, document.Errorf("", "the document has %d bytes and MongoDB stores at most %d; split it or --omit its largest field", size, maxDocumentBytes)
+	}
+	return dst, len(dst) - start + len(id.Data) + writeOverhead, nil
+}
+
+// hasOperator reports whether a value holds a name that starts with $, a DBRef's aside.
+func hasOperator(v bsoncore.Value) bool {
+	if !document.IsContainer(v) {
+		return false
+	}
+	_, isReference := document.Get(v.Data, "$ref")
+	for field := range document.Fields(v.Data) {
+		if isOperator(field.Name) && !isReference || hasOperator(field.Value) {
+			return true
+		}
+	}
+	return false
+}
+
+func isOperator(name []byte) bool { return len(name) > 0 && name[0] == '$' }
+
+func isDeeperThan(container []byte, levels int) bool {
+	const smallestLevel = 7 // a type, an empty name, a length and an end
+	if len(container) <= levels*smallestLevel {
+		return false
+	}
+	for field := range document.Fields(container) {
+		if document.IsContainer(field.Value) && isDeeperThan(field.Value.Data, levels-1) {
+			return true
+		}
+	}
+	return levels == 0
+}

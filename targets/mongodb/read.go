@@ -1,0 +1,185 @@
+package mongodb
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/docload/docload/loader"
+	"github.com/docload/docload/loader/document"
+)
+
+// find visits what a query returns, with the ID first. A timeout above zero bounds each round trip.
+func (t *Target) find(ctx context.Context, filter bson.D, settings *options.FindOptionsBuilder, timeout time.Duration, visit func(bsoncore.Document) error) error {
+	limit := func() (context.Context, context.CancelFunc) {
+		if timeout > 0 {
+			return context.WithTimeout(ctx, timeout)
+		}
+		return ctx, func() {}
+	}
+	limited, cancel := limit()
+	cursor, err := t.collection.Find(limited, filter, settings)
+	if cancel(); err != nil {
+		return classify(err)
+	}
+	defer func() {
+		closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		_ = cursor.Close(closing) // the server drops a forgotten cursor in the end
+	}()
+	for {
+		var more bool
+		if cursor.RemainingBatchLength() > 0 {
+			more = cursor.Next(ctx)
+		} else {
+			limited, cancel := limit()
+			more = cursor.Next(limited)
+			cancel()
+		}
+		if !more {
+			return classify(cursor.Err())
+		}
+		if err := visit(withIDFirst(bsoncore.Document(cursor.Current))); err != nil {
+			return err
+		}
+	}
+}
+
+// withIDFirst mends the order in which time series and views may return a document.
+func withIDFirst(doc bsoncore.Document) bsoncore.Document {
+	if len(doc) > bsoncore.EmptyDocumentLength && string(document.ReadField(doc[4:]).Name) == document.IDField {
+		return doc
+	}
+	id, found := document.Get(doc, document.IDField)
+	if !found {
+		id.Type = bsoncore.TypeNull
+	}
+	return document.AppendMerged(nil, bsoncore.BuildDocument(nil, bsoncore.AppendValueElement(nil, document.IDField, id)), doc)
+}
+
+// projection keeps the ID and the top-level fields on these paths.
+func projection(paths []string) bson.D {
+	kept := bson.D{{Key: document.IDField, Value: 1}}
+	for _, path := range paths {
+		top, _, _ := strings.Cut(path, ".")
+		if isPlainPath([]string{top}) && !slices.ContainsFunc(kept, func(e bson.E) bool { return e.Key == top }) {
+			kept = append(kept, bson.E{Key: top, Value: 1})
+		}
+	}
+	return kept
+}
+
+// Sample implements loader.Target.
+func (t *Target) Sample(ctx context.Context, sortBy string, fields []string) (sample []bsoncore.Document, err error) {
+	for _, direction := range []int{1, -1} {
+		settings := options.Find().SetSort(bson.D{{Key: sortBy, Value: direction}}).SetLimit(10).SetProjection(projection(fields))
+		if err := t.find(ctx, bson.D{}, settings, 0, func(doc bsoncore.Document) error {
+			sample = append(sample, bytes.Clone(doc))
+			return nil
+		}); err != nil {
+			return nil, err
+		}
+	}
+	return sample, nil
+}
+
+// Fetch implements loader.Target.
+func (t *Target) Fetch(ctx context.Context, lookup loader.Lookup, visit func(loader.Stored)) error {
+	guarded := t.shardFields()
+	settings := options.Find().SetBatchSize(int32(len(lookup.Keys) + 1)) // one more, so that the cursor is seen to end
+	if lookup.KeysOnly {
+		settings.SetProjection(projection(slices.Concat(lookup.Match, guarded)))
+	}
+	if lookup.Watch != "" && !slices.Contains(guarded, lookup.Watch) && isPlainPath(strings.Split(lookup.Watch, ".")) {
+		guarded = append(slices.Clip(guarded), lookup.Watch)
+	}
+	var guard []byte
+	return t.find(ctx, keyFilter(lookup), settings, 0, func(doc bsoncore.Document) error {
+		guard = guard[:0]
+		for _, path := range guarded {
+			if value := doc.Lookup(strings.Split(path, ".")...); value.Type != 0 {
+				guard = appendEquals(guard, path, value)
+			}
+		}
+		visit(loader.Stored{Doc: doc, Guard: guard})
+		return nil
+	})
+}
+
+// appendEquals appends a condition in which the value is data, never an operator or a pattern.
+func appendEquals(dst []byte, path string, value bsoncore.Value) []byte {
+	if !document.IsContainer(value) && value.Type != bsoncore.TypeRegex {
+		return bsoncore.AppendValueElement(dst, path, value) // the form that old servers look up fastest
+	}
+	return bsoncore.BuildDocumentElement(dst, path, bsoncore.AppendValueElement(nil, "$eq", value))
+}
+
+func rawArray(items []byte) bson.RawValue { return bson.RawValue{Type: bson.TypeArray, Value: items} }
+
+func keyFilter(lookup loader.Lookup) bson.D {
+	field := document.IDField
+	if len(lookup.Match) > 0 {
+		field = lookup.Match[0]
+	}
+	if len(lookup.Match) <= 1 && !slices.ContainsFunc(lookup.Keys, hasOperator) {
+		return bson.D{{Key: field, Value: bson.D{{Key: "$in", Value: rawArray(bsoncore.BuildArray(nil, lookup.Keys...))}}}}
+	}
+	branches, start := document.Open(nil)
+	for i, key := range lookup.Keys {
+		var conditions []byte
+		if len(lookup.Match) <= 1 {
+			conditions = appendEquals(nil, field, key)
+		} else {
+			for part := range document.Fields(key.Data) {
+				conditions = appendEquals(conditions, string(part.Name), part.Value)
+			}
+		}
+		branches = bsoncore.BuildDocumentElement(branches, strconv.Itoa(i), conditions)
+	}
+	return bson.D{{Key: "$or", Value: rawArray(document.Close(branches, start))}}
+}
+
+// Scan implements loader.Target, in the order of the IDs.
+func (t *Target) Scan(ctx context.Context, scan loader.Scan, visit func(loader.Stored) error) error {
+	conditions := bson.A{bson.D{}}
+	if scan.Query != nil {
+		conditions = append(conditions, bson.Raw(scan.Query))
+	}
+	if scan.DateField != "" {
+		if err := checkPaths("--date-field", scan.DateField); err != nil {
+			return err
+		}
+		bounds := bson.D{{Key: "$type", Value: "date"}}
+		for operator, bound := range map[string]time.Time{"$gte": scan.Since, "$lt": scan.Until} {
+			if !bound.IsZero() {
+				bounds = append(bounds, bson.E{Key: operator, Value: bound.Add(time.Millisecond - 1)}) // rounded up to a stored time
+			}
+		}
+		conditions = append(conditions, bson.D{{Key: scan.DateField, Value: bounds}})
+	}
+	if scan.After != nil { // a plain $gt would match only IDs of the same type
+		last := document.ID(scan.After)
+		literal := bson.D{{Key: "$literal", Value: bson.RawValue{Type: bson.Type(last.Type), Value: last.Data}}}
+		conditions = append(conditions, bson.D{{Key: "$expr", Value: bson.D{{Key: "$gt", Value: bson.A{"$_id", literal}}}}})
+	}
+	const batch = 4000 // so that a reply of small documents stays within a few megabytes
+	settings := options.Find().SetSort(bson.D{{Key: document.IDField, Value: 1}}).SetLimit(scan.Limit).SetBatchSize(batch)
+	if scan.KeysOnly {
+		settings.SetProjection(projection(scan.Match)).SetBatchSize(10 * batch)
+	}
+	err := t.find(ctx, bson.D{{Key: "$and", Value: conditions}}, settings, scan.Timeout, func(doc bsoncore.Document) error {
+		return visit(loader.Stored{Doc: doc})
+	})
+	if loader.KindOf(err) == loader.Refused && scan.Query != nil {
+		return &loader.Fault{Kind: loader.Unsupported, Err: fmt.Errorf("--query: %w", err)}
+	}
+	return err
+}
