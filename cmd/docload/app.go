@@ -1,0 +1,152 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"runtime/debug"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/docload/docload/config"
+	"github.com/docload/docload/loader"
+)
+
+// version is set by the release build.
+var version string
+
+// app is one run of the program.
+type app struct {
+	settings *config.Settings
+	console  *console
+	stop     chan struct{} // closed by the first signal
+	summary  *loader.Summary
+}
+
+func newApp() *app {
+	return &app{settings: config.New(), console: newConsole(os.Stderr), stop: make(chan struct{})}
+}
+
+type command struct {
+	kind                config.Command
+	use, short, example string
+	run                 func(*app, context.Context) error
+}
+
+var commands = []command{
+	{config.Load, "load SOURCE...", "Load files, URLs or a feed into a collection", `
+  docload load 'data/pets_{index}.json.gz' --to mongodb://localhost/shelter \
+      --collection pets --id animalID
+  docload load 'data/pets_{index}.json.gz' --to firestore://my-project \
+      --collection pets --id animalID --index 7
+  docload load 's3://feeds/{date}/*.csv.gz' --date 2026-11-01..2026-11-30 \
+      --config job.yaml
+  docload load tcp://feed.example.com:9000 --to mongodb://localhost/live -c events`, (*app).load},
+	{config.Preview, "preview SOURCE...", "Print the first documents as they would be stored; needs no database", `
+  docload preview ftp://files.example.com/big.csv.gz -n 5
+  docload preview pets.xml --records pet --type born=date`, (*app).preview},
+	{config.Status, "status", "Show what the history says of each file", `
+  docload status --to mongodb://localhost/shelter --collection pets`, (*app).status},
+	{config.Export, "export", "Write a collection out as JSON", `
+  docload export --from mongodb://localhost/shelter -c pets -o pets.ndjson.zst
+  docload export --from firestore://my-project -c pets |
+      docload load - --to mongodb://localhost/shelter -c pets`, (*app).export},
+	{config.Serve, "serve", "Offer exports over HTTP as GET /export/NAME?since=…&until=…", `
+  DOCLOAD_TOKEN=… docload serve --from mongodb://localhost/shelter -c pets \
+      --date-field updated`, (*app).serve},
+}
+
+const exitCodesHelp = `
+Each flag is also a DOCLOAD_* variable and a key of the job file.
+
+Exit codes: 0 all in; 1 failed, and the same command resumes; 2 wrong usage,
+nothing written; 3 finished, but with rejects or missing files; 4 another run
+holds the collection; 130 stopped by a signal.
+`
+
+// run returns the exit code.
+func (a *app) run(ctx context.Context, args []string) int {
+	root := &cobra.Command{
+		Use: "docload", Version: versionText(), SilenceErrors: true, SilenceUsage: true,
+		Short: "docload streams big, indexed, compressed files into MongoDB or Firestore.",
+	}
+	root.SetArgs(args)
+	root.SetUsageTemplate("Examples:" + commands[0].example + "\n\n" + root.UsageTemplate())
+	started := false
+	for _, c := range commands {
+		sub := &cobra.Command{Use: c.use, Short: c.short, RunE: func(sub *cobra.Command, args []string) error {
+			started = true
+			return a.start(ctx, c, sub.Flags(), args)
+		}}
+		sub.SetHelpFunc(func(*cobra.Command, []string) {
+			fmt.Printf("%s.\n\nExamples:%s\n\nUsage:\n  docload %s [flags]\n%s%s", c.short, c.example, c.use, a.settings.Help(c.kind), exitCodesHelp)
+		})
+		a.settings.Bind(c.kind, sub.Flags())
+		root.AddCommand(sub)
+	}
+	chosen, err := root.ExecuteC()
+	if err != nil && !started {
+		err = loader.Usagef("%s; see %s --help", echoedValue.ReplaceAllString(err.Error(), "$1:"), chosen.CommandPath())
+	}
+	if wantsJSON := a.settings.JSON || !started && slices.Contains(args, "--json"); wantsJSON && (err != nil || a.summary != nil) {
+		err = errors.Join(err, printJSON(resultOf(a.summary, err)))
+	}
+	if err != nil {
+		a.console.logger().Error(err.Error())
+	}
+	return exitCode(err)
+}
+
+var echoedValue = regexp.MustCompile(`(?s)^invalid argument ".*" for "(?:-., )?(--[a-z-]+)" flag:`)
+
+func (a *app) start(ctx context.Context, c command, flags *pflag.FlagSet, args []string) error {
+	if c.kind == config.Serve && flags.Changed("collection") { // --collection NAME…
+		a.settings.Collections, args = append(a.settings.Collections, args...), nil
+	}
+	if len(args) > 0 && c.kind&(config.Load|config.Preview) == 0 {
+		return loader.Usagef("%s takes only flags; see docload %[1]s --help", c.use)
+	}
+	err := a.settings.Resolve(c.kind, flags, args)
+	if a.console.configure(a.settings.LogFormat == "json", a.settings.Quiet); err != nil {
+		return err
+	}
+	tuneCollector(a.settings.Job.Prune || a.settings.Job.DryRun)
+	if c.kind != config.Load && c.kind != config.Serve { // only those have anything to drain
+		ctx = a.untilStopped(ctx)
+	}
+	return c.run(a, ctx)
+}
+
+func (a *app) untilStopped(ctx context.Context) context.Context {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		<-a.stop
+		cancel(errInterrupted)
+	}()
+	return ctx
+}
+
+type interrupted struct{}
+
+func (interrupted) Error() string        { return "stopped by a signal" }
+func (interrupted) Is(target error) bool { return target == loader.ErrStopped }
+
+var errInterrupted error = interrupted{}
+
+func versionText() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}
+
+func printJSON[T any](value T) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/docload/docload/export"
+	"github.com/docload/docload/loader"
+)
+
+// A filter that no index serves can take this long to find its first documents.
+const exportTimeout = 2 * time.Minute
+
+func (a *app) export(ctx context.Context) error {
+	s := a.settings
+	s.Export.Retry.Timeout = cmp.Or(s.Export.Retry.Timeout, exportTimeout)
+	if err := s.Export.Check(); err != nil {
+		return err
+	}
+	return a.withTarget(ctx, "--from", s.From, func(source loader.Target) (err error) {
+		var count int64
+		names := []string{"standard output"}
+		if (s.Output == "" || s.Output == "-") && s.Split == 0 {
+			count, err = export.Write(ctx, source, s.Export, os.Stdout)
+		} else {
+			count, names, err = export.Files(ctx, source, s.Export, s.Output, s.Split)
+		}
+		if err != nil {
+			return err
+		}
+		if len(names) > 1 {
+			names[0] += " … " + names[len(names)-1]
+		}
+		a.console.logger().Info(fmt.Sprintf("exported %s from %s, to %s", plural(count, "document"), source, names[0]))
+		if count == 0 {
+			a.console.logger().Warn("no document was found; check the collection's name and the filters")
+		}
+		return nil
+	})
+}
+
+func (a *app) serve(ctx context.Context) error {
+	s, log := a.settings, a.console.logger()
+	switch {
+	case s.Token == "":
+		return loader.Usagef("serve needs a bearer token: set DOCLOAD_TOKEN, or give --token")
+	case len(s.Collections) == 0:
+		return loader.Usagef("name the collections to serve with --collection")
+	}
+	server := export.Server{Token: s.Token, Options: s.Export, MaxExports: s.MaxExports, Log: log}
+	const clientsPatience = 10 * time.Second
+	server.Options.Retry = loader.Retry{Timeout: cmp.Or(s.Export.Retry.Timeout, exportTimeout), For: cmp.Or(s.Export.Retry.For, clientsPatience)}
+	for name := range strings.SplitSeq(strings.Join(s.Collections, ","), ",") {
+		source, err := openTarget(ctx, "--from", s.From, name)
+		if err != nil {
+			return err
+		}
+		defer closeTarget(ctx, source)
+		if _, err := loader.Reach(a.untilStopped(ctx), source); err != nil {
+			return err
+		}
+		server.Collections = append(server.Collections, source)
+	}
+	running, err := listen(ctx, "--listen", s.Listen, "/export/"+server.Collections[0].Name(), server.Handler(), log)
+	if err != nil {
+		return err
+	}
+	<-a.stop
+	_ = running.Shutdown(ctx) // a second signal cuts the exports that are still running
+	return errInterrupted
+}
+
+// listen serves in the background. An address with no host means loopback.
+func listen(ctx context.Context, flag, address, path string, handler http.Handler, log *slog.Logger) (*http.Server, error) {
+	if port := strings.TrimPrefix(address, ":"); !strings.Contains(port, ":") {
+		address = "127.0.0.1:" + port
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, loader.Usagef("%s: %w", flag, err)
+	}
+	log.Info(fmt.Sprintf("serving http://%s%s", listener.Addr(), path))
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn)}
+	go server.Serve(listener) //nolint:errcheck // it ends only when it is shut down
+	return server, nil
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/docload/docload/loader"
+	"github.com/docload/docload/loader/extjson"
+	"github.com/docload/docload/loader/source/remote"
+)
+
+// job completes the settings' job with this process's surroundings.
+func (a *app) job() (loader.Job, error) {
+	job, headers := a.settings.Job, http.Header{}
+	for _, header := range a.settings.Headers {
+		name, value, found := strings.Cut(header, ":")
+		if value = strings.TrimSpace(value); !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return job, loader.Usagef("--header takes 'Name: value', on one line")
+		}
+		headers.Add(name, value)
+	}
+	job.Stdin, job.Dialers, job.Stop, job.Log = os.Stdin, remote.Dialers(headers), a.stop, a.console.logger()
+	return job, job.Check()
+}
+
+func (a *app) load(ctx context.Context) (err error) {
+	metrics := newMetrics(strings.Join(a.settings.Collections, ","))
+	if path := a.settings.MetricsFile; path != "" && !a.settings.Job.DryRun {
+		defer func() { err = cmp.Or(err, metrics.writeFile(path, a.summary, err)) }()
+	}
+	job, err := a.job()
+	if err != nil {
+		return err
+	}
+	if address := a.settings.MetricsListen; address != "" {
+		stop, err := metrics.serve(ctx, address, job.Log)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
+	return a.withTarget(ctx, "--to", a.settings.To, func(target loader.Target) (err error) {
+		display := a.console.newProgress(a.settings.LogEvery)
+		job.Progress = func(now loader.Progress) {
+			display.update(now)
+			metrics.update(now)
+		}
+		a.summary, err = loader.Run(ctx, target, job)
+		display.close()
+		a.console.printSummary(a.summary, err)
+		return err
+	})
+}
+
+func (a *app) preview(ctx context.Context) error {
+	job, err := a.job()
+	if err != nil {
+		return err
+	}
+	model, err := modelOf(a.settings.To, cmp.Or(strings.Join(a.settings.Collections, ""), "preview"))
+	if err != nil {
+		return err
+	}
+	return loader.Preview(ctx, model, job, a.settings.Count, func(doc []byte) error {
+		line, err := extjson.Encoder{}.AppendDocument(nil, doc)
+		if err == nil {
+			_, err = fmt.Println(escapeControls(string(line)))
+		}
+		return err
+	})
+}

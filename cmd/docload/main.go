@@ -1,0 +1,72 @@
+// Command docload streams big, indexed, compressed files into MongoDB or Firestore.
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+	_ "time/tzdata" // so that --timezone works in an image with no files
+
+	"github.com/docload/docload/loader"
+)
+
+func main() {
+	ctx, abort := context.WithCancelCause(context.Background())
+	a := newApp()
+	go a.watchSignals(abort)
+	os.Exit(a.run(ctx, os.Args[1:]))
+}
+
+// watchSignals has the first signal drain what is in flight, and the second stop at once.
+func (a *app) watchSignals(abort context.CancelCauseFunc) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	<-signals
+	a.console.logger().Warn("stopping once what is in flight has finished; signal again to stop at once")
+	close(a.stop)
+	<-signals
+	abort(loader.ErrStopped)
+	signal.Reset()
+}
+
+// The exit codes.
+const (
+	exitOK         = 0
+	exitFailed     = 1
+	exitUsage      = 2
+	exitIncomplete = 3
+	exitHeld       = 4
+	exitStopped    = 130
+)
+
+func exitCode(err error) int {
+	_, isUsage := errors.AsType[*loader.UsageError](err)
+	switch {
+	case err == nil:
+		return exitOK
+	case errors.Is(err, loader.ErrStopped):
+		return exitStopped
+	case isUsage:
+		return exitUsage
+	case errors.Is(err, loader.ErrHeld):
+		return exitHeld
+	case errors.Is(err, loader.ErrIncomplete):
+		return exitIncomplete
+	}
+	return exitFailed
+}
+
+// tuneCollector trades memory that a run has to spare for fewer collections, unless the user has
+// tuned it. Pruning and dry runs keep something for every key, and get more room.
+func tuneCollector(keepsKeys bool) {
+	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") != "" {
+		return
+	}
+	debug.SetGCPercent(400)
+	if debug.SetMemoryLimit(72 << 20); keepsKeys {
+		debug.SetMemoryLimit(256 << 20)
+	}
+}

@@ -1,0 +1,179 @@
+// Package config declares each of the command's settings once, and fills it from a flag, a DOCLOAD_*
+// variable or a job file, in that precedence.
+package config
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/docload/docload/export"
+	"github.com/docload/docload/loader"
+	"github.com/docload/docload/loader/feed"
+)
+
+// Command is a set of the commands that take a setting.
+type Command uint8
+
+// The commands.
+const (
+	Load Command = 1 << iota
+	Preview
+	Status
+	Export
+	Serve
+
+	reading    = Load | Preview
+	connecting = Load | Status | Export | Serve
+	every      = connecting | Preview
+)
+
+var commandNames = []string{"load", "preview", "status", "export", "serve"}
+
+// Settings holds the value of every setting.
+type Settings struct {
+	Job     loader.Job
+	Export  export.Options
+	To      string
+	From    string
+	Headers []string
+	// Collections has one name for every command but serve.
+	Collections []string
+
+	Count      int
+	Output     string
+	Split      int64
+	Listen     string
+	Token      string
+	MaxExports int
+
+	Config        string
+	JSON          bool
+	Quiet         bool
+	LogFormat     string
+	LogEvery      time.Duration
+	MetricsFile   string
+	MetricsListen string
+
+	groups []Group
+}
+
+// Group is a heading of the help and of the reference.
+type Group struct {
+	Title    string
+	Settings []Setting
+}
+
+// Setting is one flag, variable and job-file key.
+type Setting struct {
+	Name, Short string
+	Argument    string // what the help calls its value; empty for a switch
+	Default     string // as the help shows it
+	Commands    Command
+	Usage       string
+	value       pflag.Value
+}
+
+// New returns the settings with their defaults.
+func New() *Settings {
+	s := &Settings{Count: 10, Listen: "127.0.0.1:8080", LogFormat: "text", LogEvery: feed.DefaultLogEvery}
+	job, n := &s.Job, strconv.Itoa
+	s.groups = []Group{
+		{"Database", []Setting{
+			{"to", "", "URL", "", reading | Status, "mongodb://HOST/DATABASE, mongodb+srv://HOST/DATABASE or firestore://PROJECT[/DATABASE]", text(&s.To)},
+			{"from", "", "URL", "", Export | Serve, "the database to read, written as for --to", text(&s.From)},
+			{"collection", "c", "NAME", "", every, "the collection, or on Firestore its path; serve takes several", repeated(&s.Collections, nil)},
+			{"timeout", "", "DURATION", loader.DefaultTimeout.String(), every, "the deadline of each call to a server", duration(&job.Retry.Timeout)},
+			{"retry-for", "", "DURATION", "5m; for ever for a feed", every, "how long an outage is ridden out; 0 for not at all", patience(&job.Retry.For)},
+		}},
+		{"Identity and changes", []Setting{
+			{"id", "", "FIELDS", "", reading, "the fields whose values are the document's ID", names(&job.ID)},
+			{"match", "", "FIELDS", "", reading, "MongoDB: find documents by these indexed fields, and keep their _id", names(&job.Match)},
+			{"mode", "", "MODE", "upsert with --id or --match, else insert", reading, "insert, insert-new, upsert, merge or delete", text(&job.Mode)},
+			{"newer-by", "", "FIELD", "", reading, "never replace a document whose FIELD is greater", text(&job.NewerBy)},
+			{"compare", "", "WHEN", "auto", Load, "read stored documents to write only changes: auto, always or never", text(&job.Compare)},
+			{"mixed-ids", "", "", "", Load, "load although the stored documents have other IDs, or keys of another type", toggle(&job.MixedIDs)},
+			{"prune", "", "", "", Load, "after a complete load, delete the documents that are in none of the files", toggle(&job.Prune)},
+			{"max-prune", "", "N|N%", n(loader.DefaultMaxPrune) + "%", Load, "delete nothing if --prune would delete more", threshold(&job.MaxPrune)},
+			{"dry-run", "", "", "", Load, "write nothing, and report what would be written", toggle(&job.DryRun)},
+		}},
+		{"Files", []Setting{
+			{"index", "", "LIST", "", reading, "only the files with these indexes, as in 7 or 3-9,12", selection(&job.Index)},
+			{"allow-gaps", "", "", "", Load, "exit 0 although a series lacks files or days", toggle(&job.AllowGaps)},
+			{"date", "", "DAYS", "the days since the last load", reading, "what {date} stands for: today, yesterday, a day or FROM..TO", text(&job.Date)},
+			{"timezone", "", "ZONE", "UTC", reading, "where today is, as in Europe/Berlin", zone(&job.Timezone)},
+			{"header", "H", "'NAME: VALUE'", "", reading, "a header for HTTP sources; may be repeated", repeated(&s.Headers, nil)},
+		}},
+		{"History", []Setting{
+			{"force", "", "", "", Load, "load the files from their start, loaded or not", toggle(&job.Force)},
+			{"if-changed", "", "CHOICE", "", Load, "for a changed file of records without IDs: replace or append", text(&job.IfChanged)},
+			{"any-order", "", "", "", Load, "no key occurs in two files, so files are loaded and skipped independently", toggle(&job.AnyOrder)},
+			{"shard", "", "I/N|auto", "", Load, "load share I, from 0, of N; auto reads Kubernetes', Cloud Run's or AWS Batch's index", shard(&job.Shard)},
+			{"no-history", "", "", "", Load, "use no _docload collection: no skipping, resuming or lease", toggle(&job.NoHistory)},
+		}},
+		{"Formats", []Setting{
+			{"format", "", "FORMAT", "by name and content", reading, "json, ndjson, csv, tsv or xml", text(&job.Format.Format)},
+			{"encoding", "", "NAME", "UTF-8, or as a byte order mark says", reading, "the text's encoding, as in windows-1252", text(&job.Format.Encoding)},
+			{"records", "", "PATH", "", reading, "JSON: the path to the array of records; XML: their element", text(&job.Format.Records)},
+			{"fields", "", "NAMES", "", reading, "CSV: the columns of a file with no header", names(&job.Format.Fields)},
+			{"delimiter", "", "CHAR", "by content", reading, "CSV: what parts the cells: a character, or tab", text(&job.Format.Delimiter)},
+			{"header-line", "", "N", "by content", reading, "CSV: the line that names the columns", positive(&job.Format.HeaderLine)},
+			{"empty", "", "CHOICE", "omit", reading, "CSV: what an empty cell becomes: omit, null or text", text(&job.Format.Empty)},
+			{"decimal-mark", "", "CHAR", "by content", reading, "the . or , that parts a number's fraction off", text(&job.Format.DecimalMark)},
+		}},
+		{"Shaping", []Setting{
+			{"type", "", "PATH=TYPE", "", reading, "string, int, double, decimal, bool, date, objectid, binary, json, array, geopoint or reference; may be repeated", repeated(&job.Shape.Types, splitAssignments)},
+			{"where", "", "EXPR", "", reading, "only the records for which this is true, as in 'age > 3 && kind == \"cat\"'", text(&job.Shape.Where)},
+			{"select", "", "PATHS", "", reading | Export | Serve, "keep only these fields, and _id", names(&job.Shape.Select)},
+			{"omit", "", "PATHS", "", reading, "leave these fields out", names(&job.Shape.Omit)},
+			{"rename", "", "OLD=NEW", "", reading, "rename or move a field; may be repeated", repeated(&job.Shape.Rename, splitAssignments)},
+			{"set", "", "PATH=VALUE", "", reading, "give every document this JSON value, or text; may be repeated", repeated(&job.Shape.Set, nil)},
+			{"nested-arrays", "", "", "", reading, `store an array within an array as {"values":[…]}, for Firestore`, toggle(&job.Shape.NestedArrays)},
+			{"skip", "", "N", "", reading, "pass over the first N records", count(&job.Skip)},
+			{"limit", "", "N", "", reading | Export, "stop after N records", positive(&job.Limit)},
+			{"count", "n", "N", n(s.Count), Preview, "how many documents to print", positive(&s.Count)},
+		}},
+		{"Rejects", []Setting{
+			{"rejects", "", "DIR", loader.DefaultRejects, Load, "where refused records are saved", text(&job.Rejects)},
+			{"max-rejects", "", "N|N%", n(loader.DefaultMaxRejects), Load, "stop after more rejects than this", threshold(&job.MaxRejects)},
+		}},
+		{"Pace", []Setting{
+			{"batch-docs", "", "N", n(loader.DefaultBatchDocs), Load, "the most documents in a batch", positive(&job.BatchDocs)},
+			{"batch-bytes", "", "SIZE", "10MB", Load, "the most bytes in a batch", size(&job.BatchBytes)},
+			{"workers", "", "N", n(loader.DefaultWorkers), Load, "batches in flight", positive(&job.Workers)},
+			{"parallel-files", "", "N", n(loader.DefaultParallelFiles), Load, "files open at once", positive(&job.ParallelFiles)},
+			{"max-rate", "", "N", "", Load, "the most writes per second, for all shards together", rate(&job.MaxRate)},
+			{"ramp-start", "", "N", "500 on Firestore", Load, "start at N writes per second, and rise 50% every 5 minutes", rate(&job.RampStart)},
+			{"no-ramp", "", "", "", Load, "start at full speed, as a collection that is used to traffic can", toggle(&job.NoRamp)},
+		}},
+		{"Feeds", []Setting{
+			{"spool", "", "DIR", feed.DefaultSpool, Load, "where received records wait for the database", text(&job.Feed.Spool)},
+			{"spool-size", "", "SIZE", "1GiB", Load, "stop reading while the spool holds this much", size(&job.Feed.SpoolBytes)},
+			{"idle-timeout", "", "DURATION", "5m", Load, "reconnect after this long a silence", duration(&job.Feed.IdleTimeout)},
+		}},
+		{"Export", []Setting{
+			{"output", "o", "FILE", "standard output", Export, "the file to write, compressed if named .gz, .zst or .zz", text(&s.Output)},
+			{"split", "", "N", "", Export, "write files of N documents, numbered where the output's name has {index}", positive(&s.Split)},
+			{"array", "", "", "", Export, "write one JSON array, not a document a line", toggle(&s.Export.Array)},
+			{"canonical", "", "", "", Export | Serve, "write canonical Extended JSON, which keeps the width of integers", toggle(&s.Export.Canonical)},
+			{"date-field", "", "FIELD", "", Export | Serve, "the date that since and until apply to", text(&s.Export.DateField)},
+			{"since", "", "TIME", "", Export, "only documents dated at or after this day or time, in UTC unless it says otherwise", text(&s.Export.Since)},
+			{"until", "", "TIME", "", Export, "only documents dated before this", text(&s.Export.Until)},
+			{"query", "", "JSON", "", Export, "MongoDB: only documents that match this filter", text(&s.Export.Query)},
+			{"listen", "", "HOST:PORT", s.Listen, Serve, "the address to serve on", text(&s.Listen)},
+			{"token", "", "TOKEN", "", Serve, "the bearer token that clients must send; best given as DOCLOAD_TOKEN", text(&s.Token)},
+			{"max-exports", "", "N", n(export.DefaultMaxExports), Serve, "exports that run at once", positive(&s.MaxExports)},
+		}},
+		{"Job file and output", []Setting{
+			{"config", "", "FILE", "", every, "a YAML job file of sources and settings", text(&s.Config)},
+			{"json", "", "", "", Load | Status, "print the result as one JSON object on standard output", toggle(&s.JSON)},
+			{"quiet", "q", "", "", every, "print only warnings and errors", toggle(&s.Quiet)},
+			{"log-format", "", "FORMAT", s.LogFormat, every, "text or json", choice(&s.LogFormat, "text", "json")},
+			{"log-every", "", "DURATION", s.LogEvery.String(), Load, "how often progress is logged where there is no terminal", duration(&s.LogEvery)},
+			{"metrics-file", "", "FILE", "", Load, "write Prometheus metrics here when the run ends", text(&s.MetricsFile)},
+			{"metrics-listen", "", "HOST:PORT", "", Load, "serve Prometheus metrics at /metrics during the run", text(&s.MetricsListen)},
+		}},
+	}
+	return s
+}

@@ -1,0 +1,159 @@
+// Package export streams a collection out as Extended JSON that the loader reads back: to a writer,
+// to files, or over HTTP.
+package export
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/docload/docload/loader"
+	"github.com/docload/docload/loader/convert"
+	"github.com/docload/docload/loader/document"
+	"github.com/docload/docload/loader/extjson"
+	"github.com/docload/docload/loader/shape"
+)
+
+// Options say what is exported, and how. Each matches the flag of the same name in docs/settings.md.
+type Options struct {
+	Canonical    bool
+	Array        bool
+	DateField    string
+	Since, Until string // ISO 8601; Until is not included
+	Query        string // Extended JSON
+	Select       []string
+	Limit        int64
+	Retry        loader.Retry
+}
+
+// Check returns a loader.UsageError for options that have no meaning.
+func (o Options) Check() error {
+	_, err := o.scan()
+	return err
+}
+
+func (o Options) scan() (scan loader.Scan, err error) {
+	scan = loader.Scan{DateField: o.DateField, Limit: o.Limit}
+	if o.DateField == "" && o.Since+o.Until != "" {
+		return scan, loader.Usagef("since and until need --date-field, the field that they apply to")
+	}
+	if scan.Since, err = parseBound("since", o.Since); err != nil {
+		return scan, err
+	}
+	if scan.Until, err = parseBound("until", o.Until); err != nil {
+		return scan, err
+	}
+	if !scan.Until.IsZero() && !scan.Since.Before(scan.Until) {
+		return scan, loader.Usagef("until must be later than since, and is not itself included")
+	}
+	if o.Query != "" {
+		if scan.Query, err = extjson.NewDecoder(&document.Values{}).AppendDocument(nil, []byte(o.Query)); err != nil {
+			return scan, loader.Usagef("--query: %w", err)
+		}
+	}
+	return scan, nil
+}
+
+func parseBound(name, text string) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	date, _ := convert.Parse("date")
+	data, kind, err := convert.New(&document.Values{Native: true}).AppendText(nil, date, []byte(text), name)
+	bound, ok := document.AsTime(bsoncore.Value{Type: kind, Data: data})
+	if err != nil || !ok {
+		return bound, loader.Usagef("%s: %q is not a day or time such as 2031-02-03 or 2031-02-03T04:05:06Z", name, text)
+	}
+	return bound, nil
+}
+
+// each calls visit with every document as one line of JSON, valid during the call.
+func each(ctx context.Context, source loader.Target, options Options, visit func(line []byte) error) (count int64, err error) {
+	scan, err := options.scan()
+	if err != nil {
+		return 0, err
+	}
+	selection, err := shape.Compile(shape.Options{Select: options.Select}, "", false)
+	if err != nil {
+		return 0, err
+	}
+	shaper, encoder := selection.NewShaper(&document.Values{}), extjson.Encoder{Canonical: options.Canonical}
+	var line []byte
+	err = loader.ScanAll(ctx, source, scan, options.Retry, func(stored loader.Stored) error {
+		doc, err := shaper.Apply(stored.Doc)
+		if err == nil {
+			line, err = encoder.AppendDocument(line[:0], doc)
+		}
+		if err != nil {
+			return fmt.Errorf("the document %s cannot be written as JSON: %w; leave the field out with --select", extjson.Show(document.ID(stored.Doc)), err)
+		}
+		count++
+		return visit(line)
+	})
+	return count, err
+}
+
+// lines lays documents out as NDJSON or as an array. It hands on only whole documents.
+type lines struct {
+	to      io.Writer
+	array   bool
+	buffer  []byte
+	count   int64
+	started bool // something has reached the writer
+}
+
+func (l *lines) add(line []byte) error {
+	switch {
+	case !l.array:
+		l.buffer = append(append(l.buffer, line...), '\n')
+	case l.count == 0:
+		l.buffer = append(append(l.buffer, "[\n"...), line...)
+	default:
+		l.buffer = append(append(l.buffer, ",\n"...), line...)
+	}
+	const flushAt = 128 << 10
+	if l.count++; len(l.buffer) < flushAt {
+		return nil
+	}
+	return l.flush()
+}
+
+func (l *lines) flush() error {
+	_, err := l.to.Write(l.buffer)
+	l.buffer, l.started = l.buffer[:0], true
+	return err
+}
+
+func (l *lines) end() error {
+	switch {
+	case l.array && l.count == 0:
+		l.buffer = append(l.buffer, "[]\n"...)
+	case l.array:
+		l.buffer = append(l.buffer, "\n]\n"...)
+	}
+	return l.flush()
+}
+
+// failureMark is not valid JSON, so that whatever reads a failed export from a pipe fails too.
+const failureMark = `{"docload":"the export failed before this point`
+
+// Write exports to a writer, and returns how many documents it wrote. If it fails it ends its output
+// in an unfinished document.
+func Write(ctx context.Context, source loader.Target, options Options, to io.Writer) (int64, error) {
+	out := &lines{to: to, array: options.Array}
+	_, err := loader.Reach(ctx, source)
+	if err == nil {
+		if _, err = each(ctx, source, options, out.add); err == nil {
+			return out.count, out.end()
+		}
+	}
+	if _, isUsage := errors.AsType[*loader.UsageError](err); !isUsage {
+		out.buffer = append(out.buffer, failureMark...)
+		_ = out.flush() // the writer may be what failed
+	}
+	return out.count, err
+}
