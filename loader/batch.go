@@ -183,7 +183,7 @@ func (b *batcher) dispatch(ctx context.Context) bool {
 	b.open, b.due = nil, nil
 	b.retire(full)
 	defer b.waits.committing.addSince(time.Now())
-	return send(ctx, b.unsettled, full) && send(ctx, b.uncommitted, full)
+	return b.flight.slots.acquire(ctx, 1) == nil && send(ctx, b.unsettled, full) && send(ctx, b.uncommitted, full)
 }
 
 // retire forgets the keys of batches that can no longer write.

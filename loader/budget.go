@@ -9,19 +9,19 @@ import (
 // requests make of them, it keeps a run under 128 MB.
 const memoryBudget = 24 << 20
 
-// budget is a semaphore of bytes whose holders can correct their estimates without waiting.
+// budget is a semaphore whose limit can change, and whose holders can correct their estimates without waiting.
 type budget struct {
-	mu    sync.Mutex
-	used  int
-	freed chan struct{} // closed, and replaced, when bytes come back
+	mu          sync.Mutex
+	limit, used int
+	freed       chan struct{} // closed, and replaced, when there may be room
 }
 
-// acquire waits for room. A record larger than the whole budget is let in alone.
-func (b *budget) acquire(ctx context.Context, bytes int) error {
+// acquire waits for room. More than the whole limit is let in alone.
+func (b *budget) acquire(ctx context.Context, n int) error {
 	for {
 		b.mu.Lock()
-		if b.used == 0 || b.used+bytes <= memoryBudget {
-			b.used += bytes
+		if b.used == 0 || b.used+n <= b.limit {
+			b.used += n
 			b.mu.Unlock()
 			return nil
 		}
@@ -38,12 +38,19 @@ func (b *budget) acquire(ctx context.Context, bytes int) error {
 	}
 }
 
-// adjust takes more bytes or, if negative, gives some back.
-func (b *budget) adjust(bytes int) {
+// adjust takes more or, if n is negative, gives some back.
+func (b *budget) adjust(n int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.used += bytes; bytes < 0 && b.freed != nil {
+	if b.used += n; n < 0 && b.freed != nil {
 		close(b.freed)
 		b.freed = nil
 	}
+}
+
+// setLimit takes effect when something is next given back.
+func (b *budget) setLimit(limit int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.limit = limit
 }

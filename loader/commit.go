@@ -31,6 +31,7 @@ func (p *pipeline) commit(ctx context.Context, b *batch) {
 		}
 	}
 	b.after = nil // or a chain of batches would never be freed
+	defer func(started time.Time) { p.flight.observe(time.Since(started), b.bytes) }(time.Now())
 	groups := make([]*group, len(b.groups))
 	for i := range groups {
 		groups[i] = &b.groups[i]

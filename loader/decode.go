@@ -143,7 +143,7 @@ func (d *decoder) decode(c *chunk, r *record) (err error) {
 
 // identify returns the ID under which a record is first stored, and the value that it is fetched by.
 func (d *decoder) identify(doc []byte, seed history.IDBase, r *record) (id, lookup bsoncore.Value, err error) {
-	id, hasOwn := document.Get(doc, document.IDField)
+	id, hasOwn := document.OwnID(doc)
 	hasKey := len(d.job.ID)+len(d.job.Match) > 0
 	if hasKey {
 		if lookup, err = d.keying.valueOf(doc, &d.joined); err != nil {

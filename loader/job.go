@@ -124,7 +124,6 @@ type Job struct {
 const (
 	DefaultBatchDocs     = 500
 	DefaultBatchBytes    = 10_000_000
-	DefaultWorkers       = 8
 	DefaultParallelFiles = 4
 	DefaultRejects       = "docload-rejects"
 	DefaultMaxRejects    = 1000

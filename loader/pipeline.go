@@ -28,7 +28,7 @@ type pipeline struct {
 	shape         *shape.Shape
 	keying        *keying
 	rules         rules
-	workers       int
+	flight        *flight
 	// serial is set where records with different keys can clash, so that their order matters too.
 	serial bool
 
@@ -54,7 +54,7 @@ type pipeline struct {
 }
 
 // mostUnsettled bounds how far commits run ahead of a slow one.
-func (p *pipeline) mostUnsettled() int { return 2 * p.workers }
+func (p *pipeline) mostUnsettled() int { return 2 * p.flight.most() }
 
 func (p *pipeline) isStopped() bool {
 	select {
@@ -101,12 +101,13 @@ func (p *pipeline) stream(parent context.Context, files func(context.Context) it
 		defer p.waits.committing.addSince(time.Now())
 		<-settled
 	})
-	for range p.workers {
+	for range p.flight.most() {
 		stages.Go(func() {
 			for b := range p.uncommitted {
 				if p.commit(ctx, b); b.err != nil {
 					stopReading(b.err)
 				}
+				p.flight.slots.adjust(-1)
 			}
 		})
 	}

@@ -85,7 +85,7 @@ func (p *pipeline) findStale(ctx context.Context, spool io.Writer) (doomed, stor
 
 func (p *pipeline) deleteSpooled(ctx context.Context, spool io.Reader) error {
 	deleting, ctx := errgroup.WithContext(ctx)
-	deleting.SetLimit(p.workers)
+	deleting.SetLimit(p.flight.most())
 	var err error
 	for err == nil && ctx.Err() == nil {
 		var ids []bsoncore.Value

@@ -58,6 +58,7 @@ func newPipeline(job *Job, model Model) *pipeline {
 		job: job, limits: model.Limits(), formatOptions: job.Format,
 		keying: &keying{model: model, id: job.ID, match: job.Match, seed: maphash.MakeSeed()},
 		rules:  rules{mode: job.Mode, newerBy: job.NewerBy, rewrite: job.Compare == CompareNever},
+		budget: budget{limit: memoryBudget},
 		tally:  tally{maxRejects: *job.MaxRejects, endless: job.isFeed(), budgetSince: time.Now()},
 	}
 	p.shape, _ = shape.Compile(job.Shape, job.Format.DecimalMark, p.limits.NativeTypes) // Check has compiled it
@@ -142,12 +143,12 @@ func (r *run) connect(ctx context.Context) error {
 			return err
 		}
 	}
-	r.workers = cmp.Or(r.job.Workers, DefaultWorkers)
+	r.flight = newFlight(r.job.Workers)
 	keys := r.job.keyFields()
 	for _, unique := range collection.Unique {
 		coversKey := len(keys) > 0 && !slices.ContainsFunc(keys, func(field string) bool { return !slices.Contains(unique, field) })
 		if !coversKey && !r.serial && r.job.Mode != ModeDelete && r.job.Workers <= 1 {
-			r.serial, r.workers = true, 1
+			r.serial, r.flight = true, newFlight(1)
 			r.job.Log.Info(fmt.Sprintf("committing one batch at a time, so that the earlier record wins a clash in the unique index on %s; "+
 				"--workers N is faster and lets either win", strings.Join(unique, ",")))
 		}

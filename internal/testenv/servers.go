@@ -18,7 +18,7 @@ var mongoFlags = []string{"--bind_ip", "127.0.0.1", "--port", "{port}", "--nouni
 
 // StartMongod starts a standalone server, with fail points enabled.
 func StartMongod(args ...string) (*Server, error) {
-	return Start("mongod", nil, append(append([]string{"--dbpath", "{dir}", "--wiredTigerCacheSizeGB", "2"}, mongoFlags...), args...)...)
+	return Start("mongod", nil, append(append([]string{"--dbpath", "{dir}"}, mongoFlags...), args...)...)
 }
 
 // Mongod returns the standalone server that a process's tests share.

@@ -4,6 +4,7 @@ package document
 
 import (
 	"bytes"
+	"encoding/binary"
 	"iter"
 	"strings"
 
@@ -30,20 +31,43 @@ type Field struct {
 func Fields(doc []byte) iter.Seq[Field] {
 	return func(yield func(Field) bool) {
 		for rest := doc[4 : len(doc)-1]; len(rest) > 0; {
-			field := ReadField(rest)
-			if !yield(field) {
+			nameEnd, end := measure(rest)
+			if !yield(Field{Name: rest[1:nameEnd], Value: bsoncore.Value{Type: bsoncore.Type(rest[0]), Data: rest[nameEnd+1 : end]}, Raw: rest[:end]}) {
 				return
 			}
-			rest = rest[len(field.Raw):]
+			rest = rest[end:]
 		}
 	}
 }
 
 // ReadField reads the element that starts at elements[0].
 func ReadField(elements []byte) Field {
-	nameEnd := 1 + bytes.IndexByte(elements[1:], 0)
-	value, rest, _ := bsoncore.ReadValue(elements[nameEnd+1:], bsoncore.Type(elements[0]))
-	return Field{Name: elements[1:nameEnd], Value: value, Raw: elements[:len(elements)-len(rest)]}
+	nameEnd, end := measure(elements)
+	return Field{Name: elements[1:nameEnd], Value: bsoncore.Value{Type: bsoncore.Type(elements[0]), Data: elements[nameEnd+1 : end]}, Raw: elements[:end]}
+}
+
+// measure finds where the first element's name and the element itself end. It knows the common types
+// itself, as bsoncore's checks made walking a tenth of a load's CPU.
+func measure(elements []byte) (nameEnd, end int) {
+	for nameEnd = 1; elements[nameEnd] != 0; {
+		nameEnd++
+	}
+	data := nameEnd + 1
+	switch kind := bsoncore.Type(elements[0]); kind {
+	case bsoncore.TypeString:
+		return nameEnd, data + 4 + int(binary.LittleEndian.Uint32(elements[data:]))
+	case bsoncore.TypeEmbeddedDocument, bsoncore.TypeArray:
+		return nameEnd, data + int(binary.LittleEndian.Uint32(elements[data:]))
+	case bsoncore.TypeInt32:
+		return nameEnd, data + 4
+	case bsoncore.TypeDouble, bsoncore.TypeInt64, bsoncore.TypeDateTime:
+		return nameEnd, data + 8
+	case bsoncore.TypeBoolean:
+		return nameEnd, data + 1
+	default:
+		value, _, _ := bsoncore.ReadValue(elements[data:], kind)
+		return nameEnd, data + len(value.Data)
+	}
 }
 
 // ID returns the ID of a prepared or stored document.
@@ -54,12 +78,22 @@ func Body(doc []byte) []byte { return doc[4+len(ReadField(doc[4:]).Raw) : len(do
 
 // Get returns the top-level field with exactly this name.
 func Get(doc []byte, name string) (bsoncore.Value, bool) {
-	for field := range Fields(doc) {
-		if string(field.Name) == name {
-			return field.Value, true
+	for rest := doc[4 : len(doc)-1]; len(rest) > 0; {
+		nameEnd, end := measure(rest)
+		if string(rest[1:nameEnd]) == name {
+			return bsoncore.Value{Type: bsoncore.Type(rest[0]), Data: rest[nameEnd+1 : end]}, true
 		}
+		rest = rest[end:]
 	}
 	return bsoncore.Value{}, false
+}
+
+// OwnID returns a record's own ID. Most records have none, which one search of their bytes shows.
+func OwnID(record []byte) (bsoncore.Value, bool) {
+	if !bytes.Contains(record, []byte(IDField+"\x00")) {
+		return bsoncore.Value{}, false
+	}
+	return Get(record, IDField)
 }
 
 // Lookup returns the field that a user's dotted path names: the one with that very name, else the

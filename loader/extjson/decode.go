@@ -51,7 +51,7 @@ func (d *Decoder) decode(dst, text []byte, depth int) ([]byte, bsoncore.Type, er
 	if err != nil {
 		return dst, 0, err
 	}
-	if rest := text[d.tokens.InputOffset():]; len(bytes.TrimLeft(rest, " \t\r\n")) > 0 {
+	if rest := text[d.tokens.InputOffset():]; len(rest) > 0 && len(bytes.TrimLeft(rest, " \t\r\n")) > 0 {
 		return dst, 0, errors.New("invalid JSON: more text follows the end of the record; put each record on a line of its own")
 	}
 	return d.out, kind, nil

@@ -116,7 +116,10 @@ func (r *jsonReader) skipSeparators() bool {
 func (r *jsonReader) document() (Record, error) {
 	if r.byLine {
 		if end := r.find(0, '\n'); end > 0 {
-			text := bytes.TrimRight(r.data[:end], spaces)
+			text := r.data[:end]
+			if text[end-1] != '}' {
+				text = bytes.TrimRight(text, spaces)
+			}
 			if text[len(text)-1] == '}' && !holdsSeveral(text) {
 				r.data, r.indent = r.data[end+1:], 0
 				r.line++

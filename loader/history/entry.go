@@ -93,7 +93,7 @@ type Mark struct {
 }
 
 // Sum hashes one record's text. The seed is the Sum, with seed 0, of what gives the records their meaning.
-func Sum(text []byte, seed uint64) uint64 { return xxh3.HashSeed(text, seed) }
+func Sum(text []byte, seed uint64) uint64 { return xxh3.Hash(text) ^ seed }
 
 // Next returns the mark after one more record.
 func (m Mark) Next(sum uint64) Mark {

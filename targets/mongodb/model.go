@@ -14,6 +14,7 @@ import (
 const (
 	maxDocumentBytes = 16 << 20
 	maxDepth         = 180
+	smallestLevel    = 7 // bytes: a type, an empty name, a length and an end
 	// writeOverhead covers what a statement adds to a document and its ID.
 	writeOverhead = 64
 )
@@ -80,29 +81,41 @@ func appendComparable(dst []byte, v bsoncore.Value) []byte {
 }
 
 // Prepare implements loader.Model. With the ID first, the server need not rebuild the document.
-func (m Model) Prepare(dst []byte, id bsoncore.Value, record []byte, _ *document.Values) ([]byte, int, error) {
+func (Model) Prepare(dst []byte, id bsoncore.Value, record []byte, _ *document.Values) ([]byte, int, error) {
 	if id.Type == bsoncore.TypeArray || id.Type == bsoncore.TypeRegex || hasOperator(id) {
 		return dst, 0, document.Errorf(document.IDField, "an ID in MongoDB cannot be an array or a pattern, or hold a name that starts with $")
 	}
+	if err := checkFields(record); err != nil {
+		return dst, 0, err
+	}
 	dst, start := document.Open(dst)
 	dst = bsoncore.AppendValueElement(dst, document.IDField, id)
-	kept, at := 4, 4 // the record is copied in as few pieces as it can be
-	for field := range document.Fields(record) {
-		switch {
-		case string(field.Name) == document.IDField:
-			dst, kept = append(dst, record[kept:at]...), at+len(field.Raw)
-		case field.Value.Type == bsoncore.TypeTimestamp && bytes.Count(field.Value.Data, []byte{0}) == 8:
-			return dst, 0, document.Errorf(string(field.Name), "MongoDB would replace this empty timestamp with the current time; make it null")
-		case document.IsContainer(field.Value) && isDeeperThan(field.Value.Data, maxDepth-1):
-			return dst, 0, document.Errorf(string(field.Name), "nested more than the %d levels that MongoDB stores; flatten it", maxDepth)
-		}
-		at += len(field.Raw)
+	rest := record[4 : len(record)-1]
+	if own, found := document.OwnID(record); found {
+		at := cap(rest) - cap(own.Data) // where its data starts
+		dst, rest = append(dst, rest[:at-len(document.IDField)-2]...), rest[at+len(own.Data):]
 	}
-	dst = document.Close(append(dst, record[kept:at]...), start)
+	dst = document.Close(append(dst, rest...), start)
 	if size := len(dst) - start; size > maxDocumentBytes {
 		return dst, 0, document.Errorf("", "the document has %d bytes and MongoDB stores at most %d; split it or --omit its largest field", size, maxDocumentBytes)
 	}
 	return dst, len(dst) - start + len(id.Data) + writeOverhead, nil
+}
+
+// checkFields walks only a record that is long enough, or has the bytes, to be at fault.
+func checkFields(record []byte) error {
+	if len(record) <= maxDepth*smallestLevel && !bytes.Contains(record, []byte{byte(bsoncore.TypeTimestamp)}) {
+		return nil
+	}
+	for field := range document.Fields(record) {
+		switch {
+		case field.Value.Type == bsoncore.TypeTimestamp && bytes.Count(field.Value.Data, []byte{0}) == 8:
+			return document.Errorf(string(field.Name), "MongoDB would replace this empty timestamp with the current time; make it null")
+		case document.IsContainer(field.Value) && isDeeperThan(field.Value.Data, maxDepth-1):
+			return document.Errorf(string(field.Name), "nested more than the %d levels that MongoDB stores; flatten it", maxDepth)
+		}
+	}
+	return nil
 }
 
 // hasOperator reports whether a value holds a name that starts with $, a DBRef's aside.
@@ -122,7 +135,6 @@ func hasOperator(v bsoncore.Value) bool {
 func isOperator(name []byte) bool { return len(name) > 0 && name[0] == '$' }
 
 func isDeeperThan(container []byte, levels int) bool {
-	const smallestLevel = 7 // a type, an empty name, a length and an end
 	if len(container) <= levels*smallestLevel {
 		return false
 	}
