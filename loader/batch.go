@@ -7,6 +7,9 @@ import (
 	"time"
 )
 
+// batchWeight keeps a batch to a fraction of the budget, so that several can be in flight.
+const batchWeight = memoryBudget / 10
+
 // batch is a contiguous run of records, of one file or several.
 type batch struct {
 	spans  []span
@@ -128,8 +131,7 @@ func (b *batcher) addChunk(ctx, reading context.Context, c *chunk) bool {
 	}
 	b.start()
 	b.open.spans = append(b.open.spans, span{chunk: c, from: from, to: len(c.records)})
-	// A batch holds a fraction of the budget at most, so that several can be in flight.
-	if b.open.count >= b.maxDocs || b.open.weight >= memoryBudget/6 {
+	if b.open.count >= b.maxDocs || b.open.weight >= batchWeight {
 		return reading.Err() == nil && b.dispatch(ctx)
 	}
 	return true
@@ -144,7 +146,7 @@ func (b *batcher) start() {
 
 func (b *batcher) fits(r *record, weight int) bool {
 	if r.outcome != undecided || b.open.count == 0 {
-		return b.open.weight+weight < memoryBudget/4
+		return b.open.weight+weight < batchWeight*3/2
 	}
 	if !r.generated {
 		// Two keys with one hash go in different batches, where the hash only orders them.

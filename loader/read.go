@@ -44,6 +44,7 @@ func (p *pipeline) read(ctx context.Context, files iter.Seq[*file]) {
 			for f := range opened {
 				p.cut(ctx, f)
 				f.content.stop()
+				f.content = nil // the file outlives its buffers
 				<-slots
 			}
 		})

@@ -23,8 +23,9 @@ func (p *pipeline) settle(ctx context.Context) error {
 			return b.err
 		}
 		for _, s := range b.spans {
+			name := s.chunk.file.Name // settling gives the chunk back
 			if err := p.settleSpan(ctx, s); err != nil {
-				return fmt.Errorf("%s: %w", s.chunk.file.Name, err)
+				return fmt.Errorf("%s: %w", name, err)
 			}
 		}
 		b.spans = nil

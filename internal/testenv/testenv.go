@@ -57,7 +57,7 @@ func OutsideData(t testing.TB, name string) string {
 	t.Helper()
 	dir := filepath.Join(Root(), "..", "shared", "data", name)
 	if _, err := os.Stat(dir); err != nil {
-		t.Skipf("the outside data set %s is not beside the checkout; see docs/development.md", name)
+		t.Skipf("the outside data set %s is not beside the checkout; see docs/architecture.md", name)
 	}
 	return dir
 }

@@ -72,10 +72,15 @@ func NewReader(r io.Reader, name string) (io.ReadCloser, error) {
 	if source.err != nil {
 		return nil, source.err
 	}
-	if c := byExtension(name); c != nil && source.ended && buffered.Buffered() < 2 {
+	if c := byExtension(name); c != nil && source.ended && isCutMagic(buffered, c) {
 		return nil, fmt.Errorf("the file is too short to be %s data; was its download cut? Fetch it again", c.name)
 	}
 	return io.NopCloser(buffered), nil
+}
+
+// isCutMagic reports whether all that a stream holds is the start of a codec's magic.
+func isCutMagic(r *bufio.Reader, c *codec) bool {
+	return slices.ContainsFunc(c.magics, func(magic string) bool { return r.Buffered() < len(magic) && startsWith(r, magic[:r.Buffered()]) })
 }
 
 // startsWith looks at one byte at a time, so that it waits on a live stream only while it must.

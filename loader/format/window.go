@@ -100,10 +100,13 @@ func (w *window) take(n int) Record {
 
 // failure returns why the source broke off, if it did, and otherwise the given error.
 func (w *window) failure(otherwise error) error {
-	if w.err != nil && w.err != io.EOF {
-		return fmt.Errorf("after line %d: %w", w.line-1+int64(bytes.Count(w.data, []byte{w.newline})), w.err)
+	if w.err == nil || w.err == io.EOF {
+		return otherwise
 	}
-	return otherwise
+	if lines := w.line - 1 + int64(bytes.Count(w.data, []byte{w.newline})); lines > 0 {
+		return fmt.Errorf("after line %d: %w", lines, w.err)
+	}
+	return w.err
 }
 
 // passOver drops the data of a record that is too long, and counts it against the limit.

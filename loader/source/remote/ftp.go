@@ -63,7 +63,13 @@ func dialFTP(_ context.Context, server *url.URL) (source.FileSystem, error) {
 		if err == nil {
 			err = client.Login(cmp.Or(user, "anonymous"), cmp.Or(password, "anonymous"))
 		}
-		return client, ftpError(err)
+		if err = ftpError(err); !errors.Is(err, fs.ErrNotExist) {
+			return client, err
+		}
+		if implicit && client != nil {
+			return client, nil // it refuses to be told to encrypt the data, as it always does
+		}
+		return nil, final("the server refused the login: %v", err)
 	}
 	return f, nil
 }

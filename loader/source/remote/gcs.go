@@ -14,6 +14,7 @@ import (
 	"google.golang.org/api/googleapi"
 	"google.golang.org/api/option"
 	"google.golang.org/api/storage/v1"
+	transport "google.golang.org/api/transport/http"
 
 	"github.com/docload/docload/loader/source"
 )
@@ -28,17 +29,34 @@ func dialGCS(ctx context.Context, server *url.URL) (source.FileSystem, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := []option.ClientOption{option.WithScopes(storage.DevstorageReadOnlyScope), option.WithTelemetryDisabled()}
-	if emulator := os.Getenv("STORAGE_EMULATOR_HOST"); emulator != "" {
-		options = []option.ClientOption{option.WithHTTPClient(&http.Client{}), option.WithEndpoint("http://" + strings.TrimPrefix(emulator, "http://") + "/storage/v1/")}
-	} else if settings.Get("anonymous") == "true" {
-		options = []option.ClientOption{option.WithHTTPClient(&http.Client{})}
+	client, emulator := &http.Client{Transport: http.DefaultTransport}, os.Getenv("STORAGE_EMULATOR_HOST")
+	if emulator == "" && settings.Get("anonymous") != "true" {
+		if client, _, err = transport.NewClient(ctx, option.WithScopes(storage.DevstorageReadOnlyScope), option.WithTelemetryDisabled()); err != nil {
+			return nil, fmt.Errorf("no Google credentials; set GOOGLE_APPLICATION_CREDENTIALS, or add ?anonymous=true for a public bucket: %w", err)
+		}
+	}
+	client.Transport = storedBytes{client.Transport}
+	options := []option.ClientOption{option.WithHTTPClient(client)}
+	if emulator != "" {
+		options = append(options, option.WithEndpoint("http://"+strings.TrimPrefix(emulator, "http://")+"/storage/v1/"))
 	}
 	service, err := storage.NewService(ctx, options...)
 	if err != nil {
-		return nil, fmt.Errorf("no Google credentials; set GOOGLE_APPLICATION_CREDENTIALS, or add ?anonymous=true for a public bucket: %w", err)
+		return nil, err
 	}
 	return &gcsFiles{objects: service.Objects, bucket: server.Host}, nil
+}
+
+// storedBytes keeps an object that is stored as gzip from being inflated on the way, which would
+// lose its offsets.
+type storedBytes struct{ http.RoundTripper }
+
+func (s storedBytes) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.URL.Query().Get("alt") == "media" {
+		request = request.Clone(request.Context())
+		request.Header.Set("Accept-Encoding", "gzip")
+	}
+	return s.RoundTripper.RoundTrip(request)
 }
 
 func gcsError(err error) error {
@@ -82,11 +100,10 @@ func (f *gcsFiles) List(ctx context.Context, dir, prefix, token string) (page so
 func (f *gcsFiles) Open(ctx context.Context, file source.Info, offset int64) (io.ReadCloser, int64, error) {
 	generation, _ := strconv.ParseInt(file.Stamp.Version, 10, 64)
 	request := f.objects.Get(f.bucket, keyOf(file.Path)).IfGenerationMatch(generation).Context(ctx)
-	request.Header().Set("Accept-Encoding", "gzip") // or an object stored as gzip would be inflated on the way, and lose its offsets
 	if offset > 0 {
 		request.Header().Set("Range", rangeFrom(offset))
 	}
-	response, err := request.Download() //nolint:bodyclose // the caller closes it
+	response, err := request.Download()
 	if err != nil {
 		return nil, 0, gcsError(err)
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -69,10 +70,13 @@ func (f *s3Files) explain(err error) error {
 	return statusError(refusal.HTTPStatusCode(), refusal.Response.Header, detail)
 }
 
+// bare drops the quotes, which servers do not put around an ETag in every reply.
+func bare(etag *string) string { return strings.Trim(aws.ToString(etag), `"`) }
+
 func s3Info(key string, size *int64, etag *string, modified *time.Time) source.Info {
 	stamp := stampByTime(aws.ToInt64(size), aws.ToTime(modified))
-	if aws.ToString(etag) != "" {
-		stamp.Version, stamp.Trusted = *etag, true
+	if version := bare(etag); version != "" {
+		stamp.Version, stamp.Trusted = version, true
 	}
 	return source.Info{Path: "/" + key, Size: aws.ToInt64(size), Stamp: stamp}
 }
@@ -101,7 +105,7 @@ func (f *s3Files) List(ctx context.Context, dir, prefix, token string) (page sou
 	}
 	for _, object := range listed.Contents {
 		info := s3Info(aws.ToString(object.Key), object.Size, object.ETag, object.LastModified)
-		info.NeedsStat = aws.ToString(object.ETag) == ""
+		info.NeedsStat = bare(object.ETag) == ""
 		addObject(&page, info)
 	}
 	if aws.ToBool(listed.IsTruncated) {

@@ -1,0 +1,48 @@
+PREFIX ?= $(HOME)/.local
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+OUTPUT ?= bin/docload
+FUZZTIME ?= 1m
+
+.PHONY: build install demo test race lint chaos fuzz bench bench-quick docs dist clean
+
+build:
+	CGO_ENABLED=0 go build -ldflags '-s -w -X main.version=$(VERSION)' -o '$(OUTPUT)' ./cmd/docload
+
+install:
+	$(MAKE) build OUTPUT='$(PREFIX)/bin/docload'
+
+demo:
+	@go run ./scripts/demo
+
+# The tests mostly wait for servers, so more of them run at once than there are cores.
+test:
+	go test -count=1 -parallel 4 -timeout 15m ./...
+
+race:
+	GOFLAGS=-race go test -count=1 -parallel 2 -timeout 30m ./...
+
+lint:
+	go vet ./...
+	"$$(scripts/tool golangci-lint)" run ./...
+
+chaos:
+	go test -count=1 -parallel 4 -timeout 60m -v -run TestChaos ./cmd/docload -kills 200
+	go test -count=1 -parallel 8 -timeout 60m -run 'OneByOne|Deliveries' ./loader -seeds 100
+
+fuzz:
+	scripts/fuzz $(FUZZTIME)
+
+bench:
+	go run ./scripts/bench $(BENCH)
+
+bench-quick:
+	go run ./scripts/bench -quick
+
+docs:
+	go test ./config -run TestReferenceIsCurrent -update
+
+dist:
+	scripts/dist '$(VERSION)'
+
+clean:
+	rm -rf bin dist

@@ -1,0 +1,73 @@
+package shape_test
+
+import (
+	"strings"
+	"testing"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/docload/docload/loader/document"
+	"github.com/docload/docload/loader/extjson"
+	"github.com/docload/docload/loader/shape"
+)
+
+const record = `{"_id":1,"count":"3","o":{"x":1,"y":2},"l":[{"x":"1","y":2},5,{"y":"[1]"}],"a.b":"7"}`
+
+// apply returns the shaped record, "dropped" or the error.
+func apply(t *testing.T, options shape.Options) string {
+	compiled, err := shape.Compile(options, "", false)
+	if err != nil {
+		return err.Error()
+	}
+	doc, _ := extjson.NewDecoder(&document.Values{}).AppendDocument(nil, []byte(record))
+	if doc, err = compiled.NewShaper(&document.Values{}).Apply(doc); err != nil {
+		return err.Error()
+	}
+	if doc == nil {
+		return "dropped"
+	}
+	if err := bson.Raw(doc).Validate(); err != nil {
+		t.Fatal(err)
+	}
+	text, _ := extjson.Encoder{}.AppendDocument(nil, doc)
+	return string(text)
+}
+
+func TestShaping(t *testing.T) {
+	list := strings.Fields
+	for _, c := range []struct {
+		options shape.Options
+		want    string
+	}{
+		{shape.Options{}, record},
+		{shape.Options{Types: list("l.x=int a.b=int absent=date")}, `"l":[{"x":1,"y":2},5,{"y":"[1]"}],"a.b":7}`},
+		{shape.Options{Types: list("l.y=json l.y=string")}, `"l":[{"x":"1","y":"2"},5,{"y":["1"]}]`},
+		{shape.Options{Types: list("o.x=date")}, `field "o.x": 1 is not of type date`},
+		{shape.Options{Select: list("o.y l.y")}, `{"_id":1,"o":{"y":2},"l":[{"y":2},{"y":"[1]"}]}`},
+		{shape.Options{Omit: list("_id count l.y a.b")}, `{"o":{"x":1,"y":2},"l":[{"x":"1"},5,{}]}`},
+		{shape.Options{Rename: list("count=n l.x=l.z o.x=p.q absent=r")}, `{"_id":1,"n":"3","o":{"y":2},"l":[{"z":"1","y":2},5,{"y":"[1]"}],"a.b":"7","p":{"q":1}}`},
+		{shape.Options{Rename: list("o.x=o.y")}, "is taken"},
+		{shape.Options{Rename: list("o.x=count.x")}, "is taken"},
+		{shape.Options{Rename: list("l.x=x")}, "across an array"},
+		{shape.Options{Select: list("o"), Set: list("o.x=007 s=1.5 t=[true]")}, `{"_id":1,"o":{"x":"007","y":2},"s":1.5,"t":[true]}`},
+		{shape.Options{Where: `count == "3" && o.x < o.y && $env["a.b"] == "7" && len(l) == 3`}, record},
+		{shape.Options{Where: `count > 2`, Types: list("count=int")}, `"count":3`},
+		{shape.Options{Where: `count > 2`}, "--type"},
+		{shape.Options{Where: `absent > 2 || absent.inner.most == 1`}, "dropped"},
+		{shape.Options{Where: `absent > 2 || not (absent <= 1)`}, record},
+	} {
+		if got := apply(t, c.options); !strings.Contains(got, c.want) {
+			t.Errorf("%+v gave\n%s, want\n%s", c.options, got, c.want)
+		}
+	}
+}
+
+func FuzzPaths(f *testing.F) {
+	f.Add("l.x", "o.y")
+	f.Fuzz(func(t *testing.T, from, to string) {
+		pair := []string{from + "=" + to}
+		if apply(t, shape.Options{Rename: pair, Set: pair, Omit: []string{to}, Select: []string{from, "o", "l"}}) == "dropped" {
+			t.Fatal("only a filter drops a record")
+		}
+	})
+}

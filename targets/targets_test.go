@@ -1,0 +1,43 @@
+package targets_test
+
+import (
+	"encoding/hex"
+	"os"
+	"testing"
+
+	"github.com/docload/docload/internal/testdb"
+	"github.com/docload/docload/internal/testenv"
+	"github.com/docload/docload/loader"
+	"github.com/docload/docload/loader/history"
+	"github.com/docload/docload/targets/firestore"
+	"github.com/docload/docload/targets/mongodb"
+	"github.com/docload/docload/targets/targettest"
+)
+
+func TestMain(m *testing.M) { os.Exit(testenv.Main(m)) }
+
+func TestMongoDB(t *testing.T) {
+	targettest.Run(t, func(t *testing.T) loader.Target { return testdb.Mongo(t).Open("pets") })
+}
+
+func TestFirestore(t *testing.T) {
+	targettest.Run(t, func(t *testing.T) loader.Target { return testdb.Firestore(t).Open("pets") })
+}
+
+func TestFirestoreNamedDatabaseAndPath(t *testing.T) {
+	targettest.Run(t, func(t *testing.T) loader.Target {
+		db := testdb.Firestore(t)
+		db.URL += "/second"
+		return db.Open("shelters/north/pets")
+	})
+}
+
+// Stored documents have these IDs, so a change here would double them.
+func TestGeneratedIDsNeverChange(t *testing.T) {
+	seed := history.IDBase{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 255}.Plus(2)
+	objectID, _ := mongodb.Model{}.GeneratedID(nil, seed)
+	name, _ := firestore.Model{}.GeneratedID(nil, seed)
+	if got := hex.EncodeToString(objectID) + " " + string(name[4:len(name)-1]); got != "0102030405060708090a0c01 rmgz6aa2gkhgxn6kmjpreq3u" {
+		t.Error(got)
+	}
+}

@@ -1,0 +1,251 @@
+// Package targettest is the conformance suite that every loader.Target must pass whole.
+package targettest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/docload/docload/loader"
+	"github.com/docload/docload/loader/document"
+	"github.com/docload/docload/loader/extjson"
+	"github.com/docload/docload/loader/history"
+)
+
+// Run runs the suite. Each call of open must return an empty collection in a database of its own.
+func Run(t *testing.T, open func(*testing.T) loader.Target) {
+	for name, test := range map[string]func(suite){
+		"a prepared document is fetched as the same bytes": testRoundTrip,
+		"create never overwrites":                          testCreate,
+		"a guarded write notices a change":                 testGuards,
+		"a patch sets only its fields":                     testPatch,
+		"put and delete need no read":                      testBlindWrites,
+		"keys and generated IDs":                           testKeys,
+		"a scan continues after any document":              testScan,
+		"an ended context is a transient fault":            testDeadline,
+		"the history compares and swaps":                   testHistory,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(suite{T: t, target: open(t)})
+		})
+	}
+}
+
+type suite struct {
+	*testing.T
+	target loader.Target
+}
+
+func (s suite) ok(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+// doc prepares a record that has an _id.
+func (s suite) doc(text string) bsoncore.Document {
+	s.Helper()
+	values := &document.Values{Native: s.target.Limits().NativeTypes}
+	record, err := extjson.NewDecoder(values).AppendDocument(nil, []byte(text))
+	s.ok(err)
+	id, _ := document.OwnID(record)
+	doc, size, err := s.target.Prepare(nil, id, record, values)
+	if s.ok(err); size <= 0 {
+		s.Fatalf("%s has size %d", text, size)
+	}
+	return doc
+}
+
+func (s suite) write(op loader.Op, text string, guard []byte) *loader.Write {
+	doc := s.doc(text)
+	return &loader.Write{Op: op, ID: document.ID(doc), Doc: doc, Guard: guard}
+}
+
+// send checks each write's outcome.
+func (s suite) send(want loader.FaultKind, writes ...*loader.Write) {
+	s.Helper()
+	s.ok(s.target.Write(s.Context(), writes))
+	for _, w := range writes {
+		if loader.KindOf(w.Err) != want || want == 0 && w.Err != nil {
+			s.Fatalf("op %d on %s gave %v; want a fault of kind %d", w.Op, extjson.Show(w.ID), w.Err, want)
+		}
+	}
+}
+
+func (s suite) fetch(id string) (found loader.Stored) {
+	s.Helper()
+	lookup := loader.Lookup{Keys: []bsoncore.Value{document.String(id), document.String("absent")}, Watch: "v"}
+	s.ok(s.target.Fetch(s.Context(), lookup, func(stored loader.Stored) {
+		found = loader.Stored{Doc: bytes.Clone(stored.Doc), Guard: bytes.Clone(stored.Guard)}
+	}))
+	return found
+}
+
+func (s suite) want(id, text string) {
+	s.Helper()
+	if got := s.fetch(id).Doc; text == "" && got != nil || text != "" && (got == nil || len(document.Diff(got, s.doc(text))) > 0) {
+		s.Fatalf("%s is stored as %v; want %s", id, got, text)
+	}
+}
+
+func testRoundTrip(s suite) {
+	text := `{"z":1,"_id":"a","long":9007199254740995,"f":-0.0,"nan":{"$numberDouble":"NaN"},"s":"é\u0000","no":null,"t":false,"e":{},"none":[],` +
+		`"at":{"$date":"1931-02-03T04:05:06.789123Z"},"b":{"$binary":{"base64":"AQI=","subType":"00"}},"a.b":{"$c":[{"y":1,"x":2}]},"$price":1,` +
+		`"p":{"$geoPoint":{"latitude":1.5,"longitude":-2}},"r":{"$reference":"pets/7"},"big":"` + strings.Repeat("x", 200_000) + `"}`
+	for _, op := range []loader.Op{loader.Create, loader.Replace, loader.Put} {
+		s.send(0, s.write(op, text, s.fetch("a").Guard))
+		if got := s.fetch("a").Doc; !bytes.Equal(got, s.doc(text)) {
+			s.Fatalf("after op %d: got %.600s", op, got)
+		}
+	}
+}
+
+func testCreate(s suite) {
+	before, err := s.target.Inspect(s.Context(), true)
+	s.ok(err)
+	s.send(0, s.write(loader.Create, `{"_id":"a","v":1}`, nil))
+	taken, free := s.write(loader.Create, `{"_id":"a","v":2}`, nil), s.write(loader.Create, `{"_id":"b","v":2}`, nil)
+	if s.ok(s.target.Write(s.Context(), []*loader.Write{taken, free})); loader.KindOf(taken.Err) != loader.Conflict || free.Err != nil {
+		s.Fatalf("the outcomes are %v and %v", taken.Err, free.Err)
+	}
+	s.want("a", `{"_id":"a","v":1}`)
+	s.want("b", `{"_id":"b","v":2}`)
+	after, err := s.target.Inspect(s.Context(), false)
+	if s.ok(err); !before.Empty || after.Empty || before.ID != after.ID {
+		s.Fatalf("the collection was %+v and is %+v", before, after)
+	}
+	sample, err := s.target.Sample(s.Context(), document.IDField, []string{"v"})
+	if s.ok(err); len(sample) < 2 || sample[0].Lookup("v").Type == 0 {
+		s.Fatalf("the sample is %v", sample)
+	}
+}
+
+func testGuards(s suite) {
+	s.send(0, s.write(loader.Create, `{"_id":"a","v":1}`, nil))
+	stale := s.fetch("a").Guard
+	s.send(0, s.write(loader.Replace, `{"_id":"a","v":2}`, stale))
+	s.send(loader.Conflict, s.write(loader.Replace, `{"_id":"a","v":3}`, stale))
+	s.send(loader.Conflict, s.write(loader.Delete, `{"_id":"a"}`, stale))
+	s.want("a", `{"_id":"a","v":2}`)
+	current := s.fetch("a").Guard
+	s.send(0, s.write(loader.Delete, `{"_id":"a"}`, current))
+	s.send(loader.Conflict, s.write(loader.Replace, `{"_id":"a","v":4}`, current))
+	s.want("a", "")
+}
+
+func testPatch(s suite) {
+	for _, name := range []string{"plain", "a.b", "$c", "with `ticks` and \\\\"} {
+		before := fmt.Sprintf(`{"_id":"a","keep":1,"%s":{"%[1]s":1,"keep":1},"n":5}`, name)
+		after := fmt.Sprintf(`{"_id":"a","keep":1,"%s":{"%[1]s":["$keep"],"keep":1},"n":{"m":{}},"new":null}`, name)
+		s.send(0, s.write(loader.Put, before, nil))
+		stored := s.fetch("a")
+		s.send(0, &loader.Write{Op: loader.Patch, ID: document.String("a"), Changes: document.Diff(stored.Doc, s.doc(after)), Guard: stored.Guard})
+		s.want("a", after)
+	}
+}
+
+func testBlindWrites(s suite) {
+	s.send(0, s.write(loader.Put, `{"_id":"a","v":1}`, nil), s.write(loader.Put, `{"_id":"b"}`, nil), s.write(loader.Delete, `{"_id":"c"}`, nil))
+	s.send(0, s.write(loader.Put, `{"_id":"a","w":2}`, nil), s.write(loader.Delete, `{"_id":"b"}`, nil))
+	s.want("a", `{"_id":"a","w":2}`)
+	s.want("b", "")
+	s.ok(s.target.Sync(s.Context()))
+}
+
+func testKeys(s suite) {
+	seen := map[string]bool{}
+	add := func(data []byte, kind bsoncore.Type, err error) {
+		s.ok(err)
+		key, err := s.target.AppendKey(nil, bsoncore.Value{Type: kind, Data: data})
+		if s.ok(err); seen[string(key)] {
+			s.Fatalf("two IDs have the key %q", key)
+		}
+		seen[string(key)] = true
+	}
+	for n := range int64(1000) {
+		data, kind := s.target.GeneratedID(nil, history.IDBase{}.Plus(n))
+		add(data, kind, nil)
+	}
+	for _, pair := range [][2]string{{"a|b", "c"}, {"a", "b|c"}, {"a%7Cb", "c"}, {"a/b", "c"}, {"ab", "c"}, {"a", "bc"}} {
+		add(s.target.JoinID(nil, []string{"x", "y"}, []bsoncore.Value{document.String(pair[0]), document.String(pair[1])}))
+	}
+	whole, _ := s.target.AppendKey(nil, bsoncore.Value{Type: bsoncore.TypeInt32, Data: bsoncore.AppendInt32(nil, 1)})
+	double, _ := s.target.AppendKey(nil, bsoncore.Value{Type: bsoncore.TypeDouble, Data: bsoncore.AppendDouble(nil, 1)})
+	if !bytes.Equal(whole, double) {
+		s.Fatalf("1 and 1.0 have the keys %q and %q", whole, double)
+	}
+}
+
+func testScan(s suite) {
+	for i, id := range []string{`1`, `2.5`, `"a"`, `"b"`, `{"$oid":"59a47286cfa9a3a73e51e72c"}`, `true`} {
+		s.send(0, s.write(loader.Create, fmt.Sprintf(`{"_id":%s,"at":{"$date":"2031-01-0%dT00:00:00Z"}}`, id, 6-i/2*2), nil))
+	}
+	scan := func(scan loader.Scan) (docs []string) {
+		s.ok(s.target.Scan(s.Context(), scan, func(stored loader.Stored) error {
+			docs = append(docs, string(stored.Doc))
+			return nil
+		}))
+		return docs
+	}
+	day := func(n int) time.Time { return time.Date(2031, 1, n, 0, 0, 0, 0, time.UTC) }
+	for count, whole := range map[int]loader.Scan{6: {}, 4: {DateField: "at", Since: day(2), Until: day(6)}} {
+		all := scan(whole)
+		if len(all) != count {
+			s.Fatalf("%+v gave %d documents, want %d", whole, len(all), count)
+		}
+		for i := range all {
+			whole.After, whole.Limit = []byte(all[i]), 2
+			if got := scan(whole); !slices.Equal(got, all[i+1:min(i+3, count)]) {
+				s.Fatalf("after document %d came %q", i, got)
+			}
+		}
+	}
+}
+
+func testDeadline(s suite) {
+	ctx, cancel := context.WithTimeout(s.Context(), -time.Second)
+	defer cancel()
+	if err := s.target.Write(ctx, []*loader.Write{s.write(loader.Create, `{"_id":"a"}`, nil)}); loader.KindOf(err) != loader.Transient {
+		s.Fatalf("got %v", err)
+	}
+	s.want("a", "")
+}
+
+func testHistory(s suite) {
+	store := s.target.History()
+	body := func(n int64) bson.Raw { return bsoncore.BuildDocument(nil, bsoncore.AppendInt64Element(nil, "n", n)) }
+	put := func(want error, item history.Item) history.Item {
+		s.Helper()
+		items := []history.Item{item}
+		if err := store.Put(s.Context(), items); !errors.Is(err, want) {
+			s.Fatalf("putting %+v gave %v, want %v", item, err, want)
+		}
+		return items[0]
+	}
+	first := put(nil, history.Item{ID: "x.a", Body: body(1)})
+	put(nil, history.Item{ID: "y.a", Body: body(1)})
+	put(history.ErrConflict, history.Item{ID: "x.a", Body: body(2)})
+	second := put(nil, history.Item{ID: "x.a", Body: body(3), Revision: first.Revision})
+	put(history.ErrConflict, history.Item{ID: "x.a", Body: body(4), Revision: first.Revision})
+	put(history.ErrConflict, history.Item{ID: "x.a", Revision: first.Revision})
+	time.Sleep(60 * time.Millisecond)
+	items, err := store.List(s.Context(), "x.")
+	if s.ok(err); len(items) != 1 || !bytes.Equal(items[0].Body, body(3)) || items[0].Revision != second.Revision || items[0].Age < 50*time.Millisecond {
+		s.Fatalf("the history has %+v", items)
+	}
+	put(nil, history.Item{ID: "x.a", Revision: second.Revision})
+	put(history.ErrConflict, second) // a deleted lease must not come back
+	if store.Idle(s.Context(), s.target.RunID()) {
+		s.Fatal("a run that is connected is taken for idle")
+	}
+}
