@@ -13,7 +13,7 @@ const (
 
 // flight limits the batches in flight. More hide a long round trip, but on a saturated server they
 // only contend: on two cores mongod spent a fifth more CPU on eight than on three. So, as TCP Vegas
-// does, it estimates from their latency how many are merely queueing, and keeps that near two.
+// does, it estimates from their latency how many are merely queueing, and keeps that to a few.
 type flight struct {
 	slots budget
 	fixed bool
@@ -52,7 +52,8 @@ func (f *flight) observe(latency time.Duration, bytes int) {
 	if f.fastest += f.fastest / 500; f.fastest == 0 || latency < f.fastest {
 		f.fastest = latency
 	}
-	const wanted, gain = 2, 0.2
+	const gain = 0.2
+	wanted := 2 + f.limit/6 // a long round trip also varies more
 	queueing := f.limit * (1 - float64(f.fastest)/float64(max(latency, 1)))
 	f.limit = min(max(f.limit+gain*max(wanted-queueing, -wanted), fewestInFlight), mostInFlight)
 	f.slots.setLimit(int(f.limit))

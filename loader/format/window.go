@@ -143,7 +143,7 @@ func (w *window) restOfLine() (Record, error) {
 // Types are inferred from this many records, or fewer if they are very long.
 const (
 	sampleRecords = 10_000
-	sampleBytes   = 24 << 20
+	sampleBytes   = 16 << 20
 )
 
 // sampler reads a file's first records ahead, and then hands them out again.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"golang.org/x/sync/errgroup"
 )
 
 // Collection is where a Store keeps its items.
@@ -110,24 +111,31 @@ func list[T any, P interface {
 
 // save stores items, unless another run has written them since they were read.
 func save[P item](ctx context.Context, l *Ledger, items ...P) error {
-	const mostInOnePut = 200
+	const mostInOnePut, putsAtOnce = 200, 4
+	var saving errgroup.Group
+	saving.SetLimit(putsAtOnce)
 	for part := range slices.Chunk(items, mostInOnePut) {
-		puts := make([]Item, len(part))
-		for i, it := range part {
-			h := it.header()
-			h.Format, h.Collection, h.Writer = formatVersion, l.collection, l.run
-			body, err := bson.Marshal(it)
-			if err != nil {
-				return err
-			}
-			puts[i] = Item{ID: h.id, Body: body, Revision: *h.revision}
-		}
-		if err := l.put(ctx, puts); err != nil {
+		saving.Go(func() error { return savePart(ctx, l, part) })
+	}
+	return saving.Wait()
+}
+
+func savePart[P item](ctx context.Context, l *Ledger, items []P) error {
+	puts := make([]Item, len(items))
+	for i, it := range items {
+		h := it.header()
+		h.Format, h.Collection, h.Writer = formatVersion, l.collection, l.run
+		body, err := bson.Marshal(it)
+		if err != nil {
 			return err
 		}
-		for i, it := range part {
-			*it.header().revision = puts[i].Revision
-		}
+		puts[i] = Item{ID: h.id, Body: body, Revision: *h.revision}
+	}
+	if err := l.put(ctx, puts); err != nil {
+		return err
+	}
+	for i, it := range items {
+		*it.header().revision = puts[i].Revision
 	}
 	return nil
 }

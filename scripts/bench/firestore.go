@@ -67,7 +67,7 @@ func freshEmulator(b *bench, path string) *testenv.Server {
 	emulator := must(testenv.Emulator())
 	emulator.Kill()
 	check(emulator.Restart())
-	for range 3 {
+	for range 8 {
 		project, client := newProject()
 		runScript(path, client, commitLoop)
 		b.load("firestore://"+project+"b", path, "--id", "animalID")
@@ -84,7 +84,7 @@ func firestoreAgainst(name string, peer script) func(*bench) result {
 		defer emulator.Kill()
 		var ours, peers []timing
 		var ourClient, peerClient *sdk.Client
-		for range 2*b.runs - 1 {
+		for range 3 * b.runs {
 			_, peerClient = newProject()
 			peers = append(peers, timed(func() { runScript(path, peerClient, peer) }))
 			var project string

@@ -16,6 +16,7 @@ import (
 
 const (
 	codeNamespaceExists = 48
+	codeNotOnView       = 166
 	codeDuplicateKey    = 11000
 )
 

@@ -11,6 +11,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/docload/docload/loader"
 	"github.com/docload/docload/loader/document"
@@ -27,34 +28,55 @@ func (t *Target) Inspect(ctx context.Context, create bool) (found loader.Collect
 			}
 		}
 	}
-	err = t.collection.FindOne(ctx, bson.D{}, options.FindOne().SetProjection(bson.D{{Key: document.IDField, Value: 1}})).Err()
-	if found.Empty = errors.Is(err, mongo.ErrNoDocuments); err != nil && !found.Empty {
-		return found, classify(err)
-	}
+	var asking errgroup.Group // at once, as each costs a round trip
+	var isPlain, shardedByOther bool
+	asking.Go(func() error {
+		err := t.collection.FindOne(ctx, bson.D{}, options.FindOne().SetProjection(bson.D{{Key: document.IDField, Value: 1}})).Err()
+		if found.Empty = errors.Is(err, mongo.ErrNoDocuments); found.Empty {
+			return nil
+		}
+		return classify(err)
+	})
+	asking.Go(func() (err error) {
+		found.ID, isPlain, err = t.identity(ctx)
+		return unlessDenied(err)
+	})
+	asking.Go(func() (err error) {
+		found.Unique, err = t.uniqueIndexes(ctx)
+		return unlessDenied(err)
+	})
+	asking.Go(func() (err error) {
+		shardedByOther, err = t.inspectSharding(ctx)
+		return err
+	})
+	err = asking.Wait()
+	found.LooseIDs = shardedByOther || !isPlain
+	return found, err
+}
+
+// identity returns the collection's UUID, and whether it is plain: not a view or a time series.
+func (t *Target) identity(ctx context.Context) (uuid string, isPlain bool, err error) {
 	specifications, err := t.db.ListCollectionSpecifications(ctx, bson.D{{Key: "name", Value: t.Name()}})
-	if err := unlessDenied(err); err != nil {
-		return found, err
+	if len(specifications) == 0 {
+		return "", true, err
 	}
-	if len(specifications) > 0 {
-		if specifications[0].UUID != nil {
-			found.ID = fmt.Sprintf("%x", specifications[0].UUID.Data)
-		}
-		if specifications[0].Type != "collection" { // a view or a time series
-			found.LooseIDs = true
-			return found, nil
-		}
+	if specifications[0].UUID != nil {
+		uuid = fmt.Sprintf("%x", specifications[0].UUID.Data)
 	}
+	return uuid, specifications[0].Type == "collection", err
+}
+
+func (t *Target) uniqueIndexes(ctx context.Context) (unique [][]string, err error) {
 	indexes, err := t.indexes(ctx)
-	if err := unlessDenied(err); err != nil {
-		return found, err
+	if command, _ := errors.AsType[mongo.CommandError](err); command.Code == codeNotOnView {
+		return nil, nil
 	}
 	for _, index := range indexes {
 		if index.Unique && !slices.Equal(index.fields(), []string{document.IDField}) {
-			found.Unique = append(found.Unique, index.fields())
+			unique = append(unique, index.fields())
 		}
 	}
-	found.LooseIDs, err = t.inspectSharding(ctx)
-	return found, err
+	return unique, err
 }
 
 func unlessDenied(err error) error {
