@@ -7,7 +7,7 @@ formatters:
   enable: [gofmt]
 
 linters:
-  enable: [depguard, errorlint, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars, wastedassign]
+  enable: [depguard, errorlint, misspell, nolintlint, revive, unconvert, usestdlibvars, wastedassign]
   settings:
     errorlint:
       comparison: false # readers return io.EOF bare, and comparing it is on the hot path

@@ -58,7 +58,8 @@ type chunk struct {
 	decoded  []byte
 	records  []record
 	warnings document.Warnings
-	weight   int // as taken from the budget
+	end      int64 // how far the decompressed file had been read
+	weight   int   // as taken from the budget
 	ready    chan struct{}
 
 	last bool  // the file ends with it

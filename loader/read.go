@@ -6,6 +6,7 @@ import (
 	"io"
 	"iter"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/docload/docload/loader/format"
@@ -26,8 +27,9 @@ type file struct {
 	// done, if set, is called once all its records are durable.
 	done func() error
 
-	content *readAhead
-	traffic traffic
+	content      *readAhead
+	traffic      traffic
+	settledBytes atomic.Int64 // decompressed
 }
 
 // read cuts the files into chunks, and sends each to a decoder and to the batcher. Files follow one
@@ -121,6 +123,7 @@ func (p *pipeline) limitReached() bool {
 // emit does nothing once reading has been stopped, so that the batcher never sees a file with a hole.
 func (p *pipeline) emit(ctx context.Context, c *chunk) {
 	defer p.waits.backpressure.addSince(time.Now())
+	c.end = c.file.content.consumed
 	if c.weight = c.memory(); p.budget.acquire(ctx, c.weight) == nil && send(ctx, p.undecoded, c) {
 		send(ctx, p.inOrder, c)
 	}

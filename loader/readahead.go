@@ -33,16 +33,17 @@ type readAhead struct {
 	filled chan *block
 	err    error // set before filled is closed
 
-	current *block
-	offset  int
+	current  *block
+	offset   int
+	consumed int64
 	// onIdle, if set, is called before Read settles down to wait for a slow source.
 	onIdle func()
 }
 
 // traffic counts what a file's source has delivered.
 type traffic struct {
-	bytes   atomic.Int64
-	waiting stopwatch
+	bytes, decoded atomic.Int64
+	waiting        stopwatch
 }
 
 type countedReader struct {
@@ -84,6 +85,7 @@ func (r *readAhead) fill(file source.File, counted *traffic) error {
 			blocks.Put(b)
 			continue
 		}
+		counted.decoded.Add(int64(b.length))
 		select {
 		case r.filled <- b:
 		case <-r.ctx.Done():
@@ -100,6 +102,7 @@ func (r *readAhead) Read(p []byte) (int, error) {
 		}
 	}
 	n := copy(p, r.current.bytes[r.offset:r.current.length])
+	r.consumed += int64(n)
 	if r.offset += n; r.offset == r.current.length {
 		blocks.Put(r.current)
 		r.current, r.offset = nil, 0

@@ -61,6 +61,7 @@ func (p *pipeline) settleSpan(ctx context.Context, s span) error {
 		return nil
 	}
 	p.tally.warn(c.warnings)
+	f.settledBytes.Store(c.end)
 	last, err := c.last, c.err
 	p.budget.adjust(-c.weight)
 	c.recycle()

@@ -160,7 +160,8 @@ func (t *tally) snapshot() Progress {
 	now := t.progress
 	now.Counts = t.total
 	for _, f := range t.active {
-		bytes := f.traffic.bytes.Load()
+		// Reading runs megabytes ahead, so only the settled share of what has been read counts.
+		bytes := int64(float64(f.traffic.bytes.Load()) * float64(f.settledBytes.Load()) / float64(max(f.traffic.decoded.Load(), 1)))
 		now.Bytes += bytes
 		now.Active = append(now.Active, FileProgress{Name: f.Name, Bytes: bytes, Size: f.Size, Records: f.summary.Read})
 	}

@@ -168,7 +168,7 @@ func (p *process) wait() *process {
 	}
 	var sum loader.Counts
 	for _, f := range p.Files {
-		if sum.Add(f.Counts.Counts); f.Read != f.Written+f.Unchanged+f.Counts.Skipped+f.Rejected {
+		if sum.Add(f.Counts.Counts); f.Read != f.Written+f.Unchanged+f.Skipped+f.Rejected {
 			p.Fatalf("the counts of %s do not add up: %s", f.Name, &p.stdout)
 		}
 	}
@@ -189,7 +189,7 @@ func (p *process) exits(code int) *process {
 // counts checks written, unchanged, skipped and rejected.
 func (p *process) counts(want ...int64) *process {
 	p.Helper()
-	if got := []int64{p.Written, p.Unchanged, p.Counts.Skipped, p.Rejected}; !slices.Equal(got, want) {
+	if got := []int64{p.Written, p.Unchanged, p.Skipped, p.Rejected}; !slices.Equal(got, want) {
 		p.Fatalf("written, unchanged, skipped and rejected are %v, want %v\n%.3000s", got, want, &p.stderr)
 	}
 	return p

@@ -222,13 +222,13 @@ func TestRandomTextSurvives(t *testing.T) {
 }
 
 // fuzz checks that every document is valid, and that the result does not depend on how reads fall.
-func fuzz(f *testing.F, name string, options format.Options, seeds ...string) {
+func fuzz(f *testing.F, options format.Options, seeds ...string) {
 	for _, seed := range seeds {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		whole := read(t, strings.NewReader(text), name, options)
-		dripped := read(t, iotest.OneByteReader(strings.NewReader(text)), name, options)
+		whole := read(t, strings.NewReader(text), "", options)
+		dripped := read(t, iotest.OneByteReader(strings.NewReader(text)), "", options)
 		sniffed := len(whole) == 1 && strings.HasPrefix(whole[0], "failed: the file is")
 		if !slices.Equal(whole, dripped) && !sniffed {
 			t.Fatalf("%q whole, %q byte by byte", whole, dripped)
@@ -237,17 +237,17 @@ func fuzz(f *testing.F, name string, options format.Options, seeds ...string) {
 }
 
 func FuzzJSON(f *testing.F) {
-	fuzz(f, "", format.Options{Format: "json"}, "{\"a\":\n{\"a\":\"\\\"\"}\n{} {}", "[{\"a\":[1]},\n {}]")
+	fuzz(f, format.Options{Format: "json"}, "{\"a\":\n{\"a\":\"\\\"\"}\n{} {}", "[{\"a\":[1]},\n {}]")
 }
 
 func FuzzJSONWrapper(f *testing.F) {
-	fuzz(f, "", format.Options{Format: "json", Records: "a.b"}, `{"x":[1],"a":{"b":[{"c":1}],"d":"e"}}`)
+	fuzz(f, format.Options{Format: "json", Records: "a.b"}, `{"x":[1],"a":{"b":[{"c":1}],"d":"e"}}`)
 }
 
 func FuzzCSV(f *testing.F) {
-	fuzz(f, "", format.Options{Format: "csv"}, "T\n\na.b;c.int32()\r\n1,5;\"2\"\"\n\"\n", "sep=|\na| b\n1| \"x\"")
+	fuzz(f, format.Options{Format: "csv"}, "T\n\na.b;c.int32()\r\n1,5;\"2\"\"\n\"\n", "sep=|\na| b\n1| \"x\"")
 }
 
 func FuzzXML(f *testing.F) {
-	fuzz(f, "", format.Options{Format: "xml"}, `<?xml version="1.0" encoding="latin1"?><!DOCTYPE r [<!ENTITY e "x">]><r><p a="&e;"><t><![CDATA[1]]></t><t/>&#65;<!-- --></p></r>`)
+	fuzz(f, format.Options{Format: "xml"}, `<?xml version="1.0" encoding="latin1"?><!DOCTYPE r [<!ENTITY e "x">]><r><p a="&e;"><t><![CDATA[1]]></t><t/>&#65;<!-- --></p></r>`)
 }
