@@ -64,7 +64,7 @@ func TestPrecedence(t *testing.T) {
 }
 
 func TestJobFileErrorsNameTheLine(t *testing.T) {
-	for _, line := range []string{"workers: many", "id: b", "to: [a, b]", "sources: {date}/a.json", "- x", "mode:", "config: other.yaml", "prune: maybe"} {
+	for _, line := range []string{"workers: many", "id: b", "to: [a, b]", "sources: {date}/a.json", "- x", "mode: upsrt", "collection: ~", "config: other.yaml", "prune: maybe"} {
 		if _, err := resolve(writeJob(t, "id: a\n"+line+"\n")); err == nil || !strings.Contains(err.Error(), "line ") {
 			t.Errorf("%q gave %v", line, err)
 		}

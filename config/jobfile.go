@@ -33,22 +33,21 @@ func readJobFile(path string, open map[string]Setting, known map[string]bool) er
 		return fmt.Errorf("line %d: a job file is one set of lines of the form setting: value", job.Line)
 	}
 	seen := map[string]bool{}
+	var faults []error // all are named, and the sound settings still say where to report them
 	for i := 0; i < len(job.Content); i += 2 {
 		key := job.Content[i]
 		name := strings.ReplaceAll(key.Value, "_", "-")
 		switch setting, isOpen := open[name]; {
 		case !known[name]:
-			return fmt.Errorf("line %d: %q is not a setting; the keys are sources and the flags' names", key.Line, key.Value)
+			faults = append(faults, fmt.Errorf("line %d: %q is not a setting; the keys are sources and the flags' names", key.Line, key.Value))
 		case seen[name]:
-			return fmt.Errorf("line %d: %s is set twice; for several values write a list", key.Line, name)
+			faults = append(faults, fmt.Errorf("line %d: %s is set twice; for several values write a list", key.Line, name))
 		case isOpen:
-			if err := setFromNode(setting, job.Content[i+1], "", true); err != nil {
-				return err
-			}
+			faults = append(faults, setFromNode(setting, job.Content[i+1], "", true))
 		}
 		seen[name] = true
 	}
-	return nil
+	return errors.Join(faults...)
 }
 
 // setFromNode takes a value or, for a list, a sequence of them or a mapping, as in type: {born: date}.
@@ -58,6 +57,8 @@ func setFromNode(setting Setting, node *yaml.Node, prefix string, mayNest bool) 
 	}
 	var err error
 	switch mayNest = mayNest && setting.isList(); {
+	case node.Tag == "!!null" && prefix == "" && (setting.Name != "empty" || node.Value != "null"):
+		err = errEmpty
 	case node.Kind == yaml.ScalarNode:
 		var value string
 		if value, err = expand(node.Value); err == nil {

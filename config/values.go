@@ -46,12 +46,12 @@ func text[T ~string](target *T) pflag.Value {
 	})
 }
 
-func choice(target *string, allowed ...string) pflag.Value {
-	return parsed(target, func(text string) (string, error) {
+func choice[T ~string](target *T, allowed ...string) pflag.Value {
+	return parsed(target, func(text string) (T, error) {
 		if !slices.Contains(allowed, text) {
 			return *target, fmt.Errorf("write one of %s", strings.Join(allowed, ", "))
 		}
-		return text, nil
+		return T(text), nil
 	})
 }
 
@@ -202,7 +202,7 @@ func shard(target *loader.Shard) pflag.Value {
 		n, countErr := strconv.Atoi(workers)
 		switch {
 		case indexErr != nil:
-			return loader.Shard{}, errors.New("auto needs JOB_COMPLETION_INDEX, CLOUD_RUN_TASK_INDEX or AWS_BATCH_JOB_ARRAY_INDEX, and none is set")
+			return loader.Shard{}, errors.New("auto needs JOB_COMPLETION_INDEX, CLOUD_RUN_TASK_INDEX or AWS_BATCH_JOB_ARRAY_INDEX, and none is set to a number")
 		case countErr != nil || n == 0:
 			return loader.Shard{}, errors.New("the number of workers is not known; write I/N or auto/N")
 		}

@@ -4,7 +4,6 @@ package export
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -69,6 +68,17 @@ func parseBound(name, text string) (time.Time, error) {
 		return bound, loader.Usagef("%s: %q is not a day or time such as 2031-02-03 or 2031-02-03T04:05:06Z", name, text)
 	}
 	return bound, nil
+}
+
+func reach(ctx context.Context, source loader.Target, options Options) error {
+	if err := options.Check(); err != nil {
+		return err
+	}
+	collection, err := loader.Reach(ctx, source)
+	if err == nil && collection.Missing {
+		return loader.Usagef("there is no %s; check the name", source)
+	}
+	return err
 }
 
 // each calls visit with every document as one line of JSON, valid during the call.
@@ -145,15 +155,13 @@ const failureMark = `{"docload":"the export failed before this point`
 // in an unfinished document.
 func Write(ctx context.Context, source loader.Target, options Options, to io.Writer) (int64, error) {
 	out := &lines{to: to, array: options.Array}
-	_, err := loader.Reach(ctx, source)
+	err := reach(ctx, source, options)
 	if err == nil {
 		if _, err = each(ctx, source, options, out.add); err == nil {
 			return out.count, out.end()
 		}
 	}
-	if _, isUsage := errors.AsType[*loader.UsageError](err); !isUsage {
-		out.buffer = append(out.buffer, failureMark...)
-		_ = out.flush() // the writer may be what failed
-	}
+	out.buffer = append(out.buffer, failureMark+"\n"...)
+	_ = out.flush() // the writer may be what failed
 	return out.count, err
 }

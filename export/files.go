@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -24,13 +25,16 @@ func Files(ctx context.Context, from loader.Target, options Options, name string
 	if (split > 0) != strings.Contains(name, source.IndexToken) {
 		return 0, nil, loader.Usagef("--split and {index} in the output's name go together, as in -o 'pets_{index}.ndjson.zst' --split 100000")
 	}
-	if err := cmp.Or(codec.CheckWritable(name), options.Check()); err != nil {
+	if err := codec.CheckWritable(name); err != nil {
 		return 0, nil, &loader.UsageError{Err: err}
+	}
+	if slices.Contains([]string{".csv", ".tsv", ".xml", ".zip"}, strings.ToLower(filepath.Ext(codec.TrimExtension(name)))) {
+		return 0, nil, loader.Usagef("an export is JSON; name the file .ndjson or .json, with .gz or .zst to compress it")
 	}
 	if stat, err := os.Stat(name); err == nil && !stat.Mode().IsRegular() {
 		return 0, nil, loader.Usagef("%s is not a plain file; name a file, or leave -o out and redirect the output", name)
 	}
-	if _, err := loader.Reach(ctx, from); err != nil {
+	if err := reach(ctx, from, options); err != nil {
 		return 0, nil, err
 	}
 	s := &series{pattern: name, array: options.Array}
@@ -94,11 +98,13 @@ func (s *series) finish() error {
 // publish removes an earlier series, then names the first and last files before those between, so
 // that a crash leaves a gap that a load reports, not a mixture or a short series.
 func (s *series) publish() (names []string, err error) {
-	for index := 2; s.name(index) != s.pattern && err == nil; index++ {
-		err = os.Remove(s.name(index))
-	}
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return nil, err
+	const widestGap = 1000
+	for index, last := 2, 1; s.name(index) != s.pattern && index-last < widestGap; index++ {
+		if err := os.Remove(s.name(index)); err == nil {
+			last = index
+		} else if !errors.Is(err, os.ErrNotExist) {
+			return nil, err
+		}
 	}
 	names = make([]string, len(s.hidden))
 	for k := range names {

@@ -127,7 +127,9 @@ func (s Server) stream(w http.ResponseWriter, r *http.Request, source loader.Tar
 		s.Log.Warn(fmt.Sprintf("an export of %s failed: %v", source.Name(), err), "client", r.RemoteAddr)
 	}
 	if out.started {
-		_, _ = io.WriteString(out.to, failureMark) // for HTTP/1.0, where a cut looks like the end
+		if !r.ProtoAtLeast(1, 1) { // where a cut looks like the end
+			_, _ = io.WriteString(out.to, failureMark)
+		}
 		_ = http.NewResponseController(w).Flush()
 		panic(http.ErrAbortHandler) // which is how net/http cuts a response
 	}

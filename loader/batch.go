@@ -15,7 +15,7 @@ type batch struct {
 	spans  []span
 	groups []group // never grown beyond its capacity, as others point into it
 	after  []*batch
-	count  int // of records that need the database
+	count  int // of records that are not skipped
 	bytes  int
 	weight int
 
@@ -126,6 +126,8 @@ func (b *batcher) addChunk(ctx, reading context.Context, c *chunk) bool {
 		}
 		if b.start(); r.outcome == undecided {
 			b.add(r)
+		} else if r.outcome == rejected {
+			b.open.count++ // or the reject budget would be noticed tens of thousands late
 		}
 		b.open.weight += share
 	}
@@ -145,12 +147,13 @@ func (b *batcher) start() {
 }
 
 func (b *batcher) fits(r *record, weight int) bool {
-	if r.outcome != undecided || b.open.count == 0 {
+	if r.outcome == skipped || b.open.count == 0 {
 		return b.open.weight+weight < batchWeight*3/2
 	}
-	if !r.generated {
-		// Two keys with one hash go in different batches, where the hash only orders them.
-		if g := b.latest[r.hash]; g != nil && g.batch == b.open && !bytes.Equal(g.first.key, r.key) {
+	if !r.generated && r.outcome == undecided {
+		// Two keys with one hash go in different batches, where the hash only orders them. So do two
+		// records of one key where other keys can clash with what comes between them.
+		if g := b.latest[r.hash]; g != nil && g.batch == b.open && (b.serial || !bytes.Equal(g.first.key, r.key)) {
 			return false
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -46,12 +47,9 @@ func (p *pipeline) plan(ctx context.Context, groups []*group) error {
 	approach := p.strategy.current(len(groups))
 	if approach == sampling {
 		var sample, rest []*group
-		for i, g := range groups {
-			if i%sampleEvery == min(len(groups), sampleEvery)/2 {
-				sample = append(sample, g)
-			} else {
-				rest = append(rest, g)
-			}
+		for stretch := range slices.Chunk(groups, sampleEvery) {
+			i := rand.IntN(len(stretch)) // a fixed place would fall in step with a pattern in the changes
+			sample, rest = append(sample, stretch[i]), append(append(rest, stretch[:i]...), stretch[i+1:]...)
 		}
 		found, err := p.readStored(ctx, sample)
 		if err != nil {

@@ -75,6 +75,7 @@ type decoder struct {
 
 func newDecoder(job *Job, keying *keying, compiled *shape.Shape) *decoder {
 	d := &decoder{job: job, keying: keying, values: document.Values{Native: keying.model.Limits().NativeTypes}, keyName: document.IDField}
+	d.values.Exact = compiled.Exact
 	d.scratch, d.shaper = format.NewScratch(&d.values), compiled.NewShaper(&d.values)
 	if fields := job.keyFields(); len(fields) > 0 {
 		d.keyName = strings.Join(fields, ",")
@@ -87,6 +88,7 @@ func (d *decoder) decodeChunk(c *chunk) {
 		return
 	}
 	seed := meaningOf(c.reader)
+	d.values.DecimalMark = c.reader.Layout().DecimalMark
 	c.decoded = slices.Grow(c.decoded, len(c.text)+len(c.text)/4)
 	for i := range c.records {
 		r := &c.records[i]
@@ -115,7 +117,7 @@ func (d *decoder) decode(c *chunk, r *record) (err error) {
 	if d.job.NewerBy != "" {
 		value, _ := document.Lookup(doc, d.job.NewerBy)
 		if _, ordered := document.Order(value, value); !ordered {
-			return document.Errorf(d.job.NewerBy, "--newer-by needs a number, date, text or ObjectID here")
+			return document.Errorf(d.job.NewerBy, "--newer-by needs a number, an ISO 8601 date or an ObjectID here; convert other text with --type")
 		}
 	}
 	id, lookup, err := d.identify(doc, c.file.idBase.Plus(r.number), r)
@@ -159,6 +161,9 @@ func (d *decoder) identify(doc []byte, seed history.IDBase, r *record) (id, look
 	case !hasOwn && !hasKey && d.job.Mode == ModeDelete:
 		return id, lookup, errors.New("--mode delete needs the record's _id, or --id or --match")
 	case !hasOwn:
+		if !hasKey && d.job.overwrites() {
+			d.values.Warnings.Add("", "the record has no _id, so it replaces nothing and is added; name its key with --id", 1)
+		}
 		d.generated, id.Type = d.keying.model.GeneratedID(d.generated[:0], seed)
 		id.Data, r.madeUpID, r.generated = d.generated, true, !hasKey
 	}

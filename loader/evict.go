@@ -3,6 +3,7 @@ package loader
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -14,6 +15,9 @@ import (
 // evictSurplus deletes the documents that an earlier content of a file had beyond this one's end.
 func (p *pipeline) evictSurplus(ctx context.Context, f *file) error {
 	e := f.entry
+	if e.Watermark.Records == 0 && e.HadRecords && e.Generated > 0 && !p.job.Prune {
+		return errors.New("it has had records and now has none, so its documents were kept; fetch it again, or delete them with --force")
+	}
 	end := e.Generated
 	if e.Slack > 0 && (e.Generated > 0 || e.Watermark.Records == 0) {
 		end = max(end, e.Watermark.Records) + e.Slack

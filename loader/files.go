@@ -9,9 +9,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/format"
 	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/rejects"
@@ -29,11 +31,6 @@ func (j *Job) find(ctx context.Context, days source.Days) (*source.Listing, erro
 		return nil, &UsageError{Err: err}
 	}
 	return listing, err
-}
-
-func (j *Job) days() source.Days {
-	days, _ := source.ParseDays(cmp.Or(j.Date, "today"), source.Today(j.Timezone)) // Check has parsed it
-	return days
 }
 
 // discover lists this worker's files. The listing goes on using ctx once preparing has ended.
@@ -59,31 +56,11 @@ func (r *run) discover(ctx, preparing context.Context) (*source.Listing, error) 
 	for _, gap := range listing.Gaps {
 		r.job.Log.Warn("missing: " + gap)
 	}
+	for _, f := range listing.Files {
+		r.named[f.Identity] = true
+	}
 	listing.Files = slices.DeleteFunc(listing.Files, func(f source.File) bool { return !r.job.Shard.has(f) })
 	return listing, nil
-}
-
-// daysDue returns the days that --date names or, without it, those since the last load.
-func (r *run) daysDue(ctx context.Context) (source.Days, error) {
-	days := r.job.days()
-	var patterns []string
-	for _, s := range r.job.Sources {
-		if source.HasDate(s) {
-			patterns = append(patterns, source.PatternOf(s))
-		}
-	}
-	if len(patterns) == 0 || r.job.Date != "" || r.ledger == nil {
-		return days, nil
-	}
-	if r.job.Prune || r.job.Shard.Count > 1 {
-		return days, Usagef("--prune and --shard need --date, as the days to catch up on depend on when a run starts")
-	}
-	if _, err := Reach(ctx, r.db.target); err != nil {
-		return days, err
-	}
-	entries, err := r.ledger.Entries(ctx)
-	days.From = history.CatchUpFrom(entries, patterns, days.To)
-	return days, err
 }
 
 // has deals a numbered series out in turn, and other files by a hash. Adding a file moves no other.
@@ -128,7 +105,7 @@ func (r *run) plan(ctx context.Context, found []source.File) (files []*file, oth
 		}
 		if !step.Load {
 			summary.Status = StatusSkipped
-			r.job.Log.Info(fmt.Sprintf("%s: skipped: %s (--force loads it again)", summary.Name, step.Reason))
+			r.job.Log.Info(fmt.Sprintf("%s: skipped: %s", summary.Name, step.Reason))
 			continue
 		}
 		if step.Reason != "" {
@@ -136,7 +113,7 @@ func (r *run) plan(ctx context.Context, found []source.File) (files []*file, oth
 		}
 		f := &file{
 			File: step.File, entry: e, summary: summary, resume: e.Watermark, idBase: e.IDBase,
-			tracked: r.ledger != nil && step.File.Identity != "" && !r.job.isSubset(),
+			tracked: r.ledger != nil && step.Dirty, generatedBefore: e.Generated,
 			attempt: fmt.Sprintf("%08x", uint32(xxh3.HashString(fmt.Sprint(e.File, e.IDBase, e.Started.UnixMilli())))),
 		}
 		if len(r.job.Match) > 0 { // such an ID belongs to a key, not to a place in the file
@@ -153,28 +130,60 @@ func (r *run) plan(ctx context.Context, found []source.File) (files []*file, oth
 	return files, others, r.tally.checkRejects(false)
 }
 
+// noteVanished counts as gaps the files that this job set out to load, and that are gone.
+func (r *run) noteVanished(ctx context.Context, others []*history.Entry) error {
+	var accepted []*history.Entry
+	job, days := r.job.sourcesHash(), r.job.days()
+	for _, e := range others {
+		otherDay := r.job.Date != "" && (e.Day < days.From.Format(time.DateOnly) || e.Day > days.To.Format(time.DateOnly))
+		if e.State != history.Pending || e.Job != job || otherDay || len(r.job.Index) > 0 {
+			continue
+		}
+		r.summary.Gaps = append(r.summary.Gaps, e.File)
+		r.job.Log.Warn("missing: " + e.File + ", which an earlier run did not finish")
+		if r.job.AllowGaps && !r.job.DryRun && !r.isShared() {
+			e.Job, accepted = "", append(accepted, e)
+		}
+	}
+	if len(accepted) == 0 {
+		return nil
+	}
+	return r.ledger.Save(ctx, accepted)
+}
+
+func (j *Job) sourcesHash() string {
+	var patterns []string
+	for _, s := range j.Sources {
+		patterns = append(patterns, source.PatternOf(s))
+	}
+	return fmt.Sprintf("%016x", xxh3.HashString(strings.Join(patterns, "\n")))
+}
+
 func (r *run) tryPlan(ctx context.Context, found []source.File) (steps []*history.Step, others []*history.Entry, err error) {
 	collection, entries, err := r.currentEntries(ctx)
 	if err != nil {
 		return nil, nil, err
+	}
+	if r.job.Prune && r.ledger != nil {
+		if r.pruning, err = r.ledger.Pruning(ctx); err != nil {
+			return nil, nil, err
+		}
 	}
 	ledger := cmp.Or(r.ledger, history.NewLedger(nil, "", ""))
 	steps, err = ledger.Plan(found, entries, history.Rules{
 		Settings: r.job.fingerprint(), IfChanged: r.job.IfChanged,
 		Force: r.job.Force, Prune: r.job.Prune, AnyOrder: r.job.AnyOrder,
 		Overwrites: r.job.overwrites() && r.job.NewerBy == "", GeneratesIDs: r.job.generatesIDs(),
-		Selection: len(r.job.Index) > 0 || r.job.Shard.Count > 1, Subset: r.job.isSubset(),
+		Selection: len(r.job.Index) > 0, Subset: r.job.isSubset(), Among: len(r.named), Job: r.job.sourcesHash(), LastPruned: r.pruning.Files,
+		Keyed:  slices.ContainsFunc(r.job.keyFields(), func(field string) bool { return field != document.IDField }),
 		Window: int64((r.mostUnsettled() + 2) * r.job.BatchDocs),
 	}, func(f source.File, visit func(history.Mark) bool) error { return r.marks(ctx, f, visit) })
 	if err != nil {
 		return nil, nil, err
 	}
 	r.strategy = newStrategy(r.job, r.limits, collection, r.serial)
-	named := map[string]bool{}
-	for _, f := range found {
-		named[f.Identity] = true
-	}
-	others = slices.DeleteFunc(entries, func(e *history.Entry) bool { return named[e.File] })
+	others = slices.DeleteFunc(entries, func(e *history.Entry) bool { return r.named[e.File] })
+	r.collectionID = collection.ID
 	if r.ledger == nil || r.job.DryRun {
 		return steps, others, nil
 	}
@@ -205,7 +214,7 @@ func (r *run) claim(ctx context.Context, steps []*history.Step, collection Colle
 		}
 	}
 	for _, e := range dirty {
-		e.CollectionID = collection.ID
+		e.CollectionID, r.collectionID = collection.ID, collection.ID
 	}
 	if r.isShared() { // the first goes alone, so that of two equal jobs one gets all the files
 		if err := r.ledger.Save(ctx, dirty[:1]); err != nil {
@@ -239,17 +248,12 @@ func (r *run) currentEntries(ctx context.Context) (collection Collection, entrie
 			return collection, nil, cmp.Or(err, history.ErrConflict)
 		}
 	}
-	voided := history.Void(outdated(entries, collection))
-	if collection.Empty {
-		for _, e := range voided {
-			e.Generated = 0
-		}
-	}
+	voided := history.Void(outdated(entries, collection), collection.Empty)
 	if len(voided) == 0 || r.job.DryRun {
 		return collection, entries, nil
 	}
 	if collection.Empty {
-		err = r.ledger.ForgetTypes(ctx)
+		err = r.ledger.StartAfresh(ctx)
 	}
 	return collection, entries, cmp.Or(err, r.ledger.Save(ctx, voided))
 }

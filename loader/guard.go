@@ -3,6 +3,7 @@ package loader
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -14,15 +15,27 @@ import (
 
 // guard notices, before a file is written, keys that would miss the stored documents and so double them.
 type guard struct {
-	fields []string
-	// stored has, for each key field, a stored value if all that were sampled are of one kind.
+	fields []string // nil where the types of keys do not matter
+	// stored has, for each key field, a stored value if all that were sampled are of one kind. It is
+	// nil while the collection is empty, and the first file then sets it.
 	stored  []bsoncore.Value
 	checked map[*FileSummary]bool
 }
 
 func newGuard(ctx context.Context, job *Job, db *database, keying *keying, collection Collection) (*guard, error) {
-	g := &guard{fields: job.keyFields(), checked: map[*FileSummary]bool{}}
-	if len(g.fields) == 0 || collection.Empty || job.MixedIDs {
+	fields := job.keyFields()
+	if len(fields) == 0 && job.Mode != ModeInsert {
+		fields = []string{document.IDField}
+	}
+	g := &guard{checked: map[*FileSummary]bool{}}
+	if len(fields) == 0 || job.MixedIDs {
+		return g, nil
+	}
+	// IDs of several types in an empty collection may well be an export of one that has them.
+	if db.target.Limits().TypedIDs && (!collection.Empty || fields[0] != document.IDField) {
+		g.fields = fields
+	}
+	if collection.Empty {
 		return g, nil
 	}
 	sortBy := document.IDField
@@ -31,26 +44,25 @@ func newGuard(ctx context.Context, job *Job, db *database, keying *keying, colle
 	}
 	var sample []bsoncore.Document
 	err := db.do(ctx, func(ctx context.Context) (err error) {
-		sample, err = db.target.Sample(ctx, sortBy, g.fields)
+		sample, err = db.target.Sample(ctx, sortBy, fields)
 		return err
 	})
-	if err != nil {
-		return nil, err
+	if err == nil && len(job.ID) > 0 {
+		err = checkStoredIDs(sample, keying)
 	}
-	if len(job.ID) > 0 {
-		if err := checkStoredIDs(sample, keying); err != nil {
-			return nil, err
+	for _, field := range g.fields {
+		if len(job.ID) == 1 {
+			field = document.IDField
 		}
-	}
-	if db.target.Limits().TypedIDs {
-		for _, field := range g.fields {
-			if len(job.ID) == 1 {
-				field = document.IDField
+		var values []bsoncore.Value
+		for _, doc := range sample {
+			if value, found := document.Lookup(doc, field); found && value.Type != bsoncore.TypeNull {
+				values = append(values, value)
 			}
-			g.stored = append(g.stored, soleKind(sample, field))
 		}
+		g.stored = append(g.stored, soleKind(values))
 	}
-	return g, nil
+	return g, err
 }
 
 func checkStoredIDs(sample []bsoncore.Document, keying *keying) error {
@@ -70,49 +82,53 @@ func checkStoredIDs(sample []bsoncore.Document, keying *keying) error {
 	return nil
 }
 
-// soleKind returns a value of a field if all the documents that have one agree on its kind.
-func soleKind(docs []bsoncore.Document, field string) (sole bsoncore.Value) {
-	for _, doc := range docs {
-		value, found := document.Lookup(doc, field)
-		if !found || value.Type == bsoncore.TypeNull {
-			continue
-		}
-		if sole.Type != 0 && document.Kind(sole) != document.Kind(value) {
-			return bsoncore.Value{}
-		}
-		sole = value
+// soleKind returns one of the values if all are of one kind.
+func soleKind(values []bsoncore.Value) bsoncore.Value {
+	if len(values) == 0 || len(otherKinds(values, values[0])) > 0 {
+		return bsoncore.Value{}
 	}
-	return sole
+	return bsoncore.Value{Type: values[0].Type, Data: bytes.Clone(values[0].Data)}
+}
+
+func otherKinds(values []bsoncore.Value, model bsoncore.Value) []bsoncore.Value {
+	return slices.DeleteFunc(slices.Clone(values), func(v bsoncore.Value) bool { return document.Kind(v) == document.Kind(model) })
+}
+
+var typeNames = map[bsoncore.Type]string{
+	bsoncore.TypeString: "string", bsoncore.TypeInt32: "int", bsoncore.TypeInt64: "int", bsoncore.TypeDouble: "double", bsoncore.TypeDecimal128: "decimal",
+	bsoncore.TypeObjectID: "objectid", bsoncore.TypeDateTime: "date", bsoncore.TypeBoolean: "bool", bsoncore.TypeBinary: "binary",
 }
 
 // checkKeyTypes looks at the first records of each file.
 func (g *guard) checkKeyTypes(c *chunk) error {
-	if len(g.stored) == 0 || g.checked[c.file.summary] {
+	if g.fields == nil || g.checked[c.file.summary] {
 		return nil
 	}
-	var docs []bsoncore.Document
-	for i := range c.records {
-		if r := &c.records[i]; r.outcome == undecided {
-			docs = append(docs, r.doc)
-		}
-	}
-	if len(docs) == 0 {
-		return nil
-	}
-	g.checked[c.file.summary] = true
-	first := c.records[slices.IndexFunc(c.records, func(r record) bool { return r.outcome == undecided })].lookup
 	for i, field := range g.fields {
-		stored, offered := g.stored[i], soleKind(docs, field)
-		if offered.Type == 0 && len(g.fields) == 1 && len(document.Body(docs[0])) == 0 {
-			offered = first // a record to be deleted is prepared without its fields
+		var offered []bsoncore.Value
+		for k := range c.records {
+			if r := &c.records[k]; r.outcome == undecided && !r.generated && len(g.fields) == 1 {
+				offered = append(offered, r.lookup)
+			} else if r.outcome == undecided && !r.generated {
+				offered = append(offered, r.lookup.Document().Lookup(field))
+			}
 		}
-		if stored.Type == 0 || offered.Type == 0 || document.Kind(stored) == document.Kind(offered) {
-			continue
+		if g.checked[c.file.summary] = len(offered) > 0; len(offered) == 0 {
+			return nil
 		}
-		storedType := strings.Replace(document.Kind(stored), "number", "int", 1)
-		return Usagef("%s: its keys would miss the stored documents: %s is a %s there, such as %.40s, but a %s in the collection, such as %.40s. "+
-			"Give --type %[2]s=%[7]s, or --mixed-ids if they really are different keys",
-			c.file.Name, field, document.Kind(offered), extjson.Show(offered), document.Kind(stored), extjson.Show(stored), storedType)
+		if len(g.stored) == i {
+			g.stored = append(g.stored, soleKind(offered))
+		}
+		stored := g.stored[i]
+		if strays := otherKinds(offered, stored); stored.Type != 0 && 2*len(strays) > len(offered) {
+			remedy := "Check the key's field"
+			if name := typeNames[stored.Type]; name != "" {
+				remedy = fmt.Sprintf("Give --type %s=%s", field, name)
+			}
+			return Usagef("%s: its keys would miss the stored documents: there %s is of type %s, as in %.40s, but in the collection of type %s, as in %.40s. "+
+				"%s, or give --mixed-ids if they really are different keys",
+				c.file.Name, field, document.Kind(strays[0]), extjson.Show(strays[0]), document.Kind(stored), extjson.Show(stored), remedy)
+		}
 	}
 	return nil
 }

@@ -147,7 +147,7 @@ var (
 	// ErrHeld says that another run holds the collection.
 	ErrHeld = history.ErrHeld
 	// ErrStopped says that Job.Stop was closed.
-	ErrStopped = errors.New("stopped; the same command continues from here")
+	ErrStopped = errors.New("stopped; running it again continues from here")
 )
 
 func (j Job) withDefaults() Job {

@@ -39,6 +39,7 @@ type pipeline struct {
 	rejects   *rejects.Store
 	rehearsal *rehearsal // nil but in a dry run
 	kept      *keySet    // nil unless pruning
+	shrunk    []*file    // not finished until pruning has removed their surplus
 
 	budget budget
 	tally  tally

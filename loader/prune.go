@@ -2,6 +2,7 @@ package loader
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,43 +33,80 @@ func (s *keySet) has(hash uint64) bool {
 	return found
 }
 
+// countStored notes the number of documents that --max-prune is a share of.
+func (r *run) countStored(ctx context.Context) error {
+	if r.pruning.Stored > 0 {
+		return nil
+	}
+	err := r.db.do(ctx, func(ctx context.Context) (err error) {
+		r.pruning.Stored, err = r.db.target.Count(ctx)
+		return err
+	})
+	if err != nil || r.ledger == nil || r.job.DryRun {
+		return err
+	}
+	return r.ledger.SavePruning(ctx, r.pruning)
+}
+
+func (r *run) checkComplete(files []*file) error {
+	if r.tally.totals().Rejected > 0 || len(r.summary.Gaps) > 0 {
+		return fmt.Errorf("%w: nothing was pruned, as there were rejects or missing files", ErrIncomplete)
+	}
+	if r.tally.totals().Read == 0 {
+		return errors.New("nothing was pruned: the files hold no record, so the collection would be emptied")
+	}
+	for _, f := range files {
+		if f.entry.HadRecords && f.summary.Read == 0 {
+			return fmt.Errorf("nothing was pruned: %s has had records, and now has none; fetch it again, or give --force", f.Name)
+		}
+	}
+	return nil
+}
+
 // prune deletes the documents that are in none of the files. It finds them all before it deletes
 // one, and keeps their IDs in a temporary file meanwhile.
-func (p *pipeline) prune(ctx context.Context, otherEntries []*history.Entry) error {
-	total := p.tally.totals()
-	if total.Read == 0 {
-		return errors.New("nothing was pruned: the files hold no record, so the collection would be emptied")
+func (r *run) prune(ctx context.Context, files []*file, otherEntries []*history.Entry) error {
+	if err := r.checkComplete(files); err != nil {
+		return err
 	}
 	spool, err := newTempFile()
 	if err != nil {
 		return err
 	}
 	defer spool.close()
-	doomed, stored, err := p.findStale(ctx, spool)
-	if err != nil || doomed == 0 {
+	doomed, err := r.findStale(ctx, spool)
+	if err != nil {
 		return err
 	}
-	if !p.job.DryRun {
-		stored = max(stored-p.tally.addedSoFar(), doomed) // a wrong file must not dilute the share
-	}
-	if p.job.MaxPrune.exceededBy(doomed, stored) {
+	if stored := max(r.pruning.Stored, doomed); r.job.MaxPrune.exceededBy(doomed, stored) {
 		return fmt.Errorf("nothing was pruned: %d of the %d documents that were stored are in none of the files, more than --max-prune %s; "+
-			"check that the files are complete, or raise it", doomed, stored, p.job.MaxPrune)
+			"check that the files are complete, or raise it", doomed, stored, r.job.MaxPrune)
 	}
-	if p.ledger != nil && !p.job.DryRun { // the files that this run did not name are about to lose documents
-		if err := p.ledger.Save(ctx, history.Void(otherEntries)); err != nil {
+	remembers := r.ledger != nil && !r.job.DryRun
+	if remembers && doomed > 0 { // the files that this run did not name are about to lose documents
+		if err := r.ledger.Save(ctx, history.Void(otherEntries, false)); err != nil {
 			return err
 		}
 	}
-	return p.deleteSpooled(ctx, bufio.NewReader(io.NewSectionReader(spool, 0, 1<<62)))
+	if err := r.deleteSpooled(ctx, bufio.NewReader(io.NewSectionReader(spool, 0, 1<<62))); err != nil {
+		return err
+	}
+	for _, f := range r.shrunk {
+		r.tally.finish(f, true)
+	}
+	if !remembers {
+		return nil
+	}
+	r.pruning.Files, r.pruning.Stored = len(files), 0
+	return cmp.Or(r.checkpoint(ctx), r.ledger.SavePruning(ctx, r.pruning))
 }
 
-func (p *pipeline) findStale(ctx context.Context, spool io.Writer) (doomed, stored int64, err error) {
+func (p *pipeline) findStale(ctx context.Context, spool io.Writer) (doomed int64, err error) {
 	p.kept.sort()
 	out := bufio.NewWriter(spool)
 	var key, id []byte
 	err = ScanAll(ctx, p.db.target, Scan{KeysOnly: true, Match: p.job.Match}, p.db.retry, func(s Stored) (err error) {
-		if stored++; p.isStopped() {
+		if p.isStopped() {
 			return ErrStopped
 		}
 		if key, err = p.keying.appendStoredKey(key[:0], s.Doc); err == nil && p.kept.has(p.keying.hash(key)) {
@@ -80,7 +118,7 @@ func (p *pipeline) findStale(ctx context.Context, spool io.Writer) (doomed, stor
 		_, err = out.Write(id)
 		return err
 	})
-	return doomed, stored, errors.Join(err, out.Flush())
+	return doomed, errors.Join(err, out.Flush())
 }
 
 func (p *pipeline) deleteSpooled(ctx context.Context, spool io.Reader) error {

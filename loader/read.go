@@ -17,11 +17,12 @@ import (
 // file is one file on its way through the pipeline.
 type file struct {
 	source.File
-	entry   *history.Entry // guarded by the tally's lock
-	summary *FileSummary   // likewise
-	resume  history.Mark   // where loading starts
-	idBase  history.IDBase
-	attempt string // names its rejects
+	entry           *history.Entry // guarded by the tally's lock
+	summary         *FileSummary   // likewise
+	resume          history.Mark   // where loading starts
+	idBase          history.IDBase
+	generatedBefore int64  // as its entry had it at the start
+	attempt         string // names its rejects
 	// tracked says that its entry is kept in the history.
 	tracked bool
 	// done, if set, is called once all its records are durable.
@@ -103,6 +104,7 @@ func (p *pipeline) cut(ctx context.Context, f *file) {
 		}
 		if p.job.Skip > 0 || p.job.Limit > 0 {
 			if p.position++; p.position <= p.job.Skip {
+				f.entry.Advance(history.Sum(cut.Text, meaningOf(reader)), false) // the settler has not met this file yet
 				continue
 			}
 		}

@@ -15,13 +15,14 @@ import (
 	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/rejects"
 	"github.com/docload/docload/loader/shape"
+	"github.com/docload/docload/loader/source"
 )
 
 // Run loads a job's files into a target. It returns a nil error only if everything is in, and a
 // summary in every case. Test the error for *UsageError, ErrIncomplete, ErrHeld and ErrStopped;
 // after any other, running the same job again continues it. A Target serves one Run at a time.
 func Run(ctx context.Context, target Target, job Job) (*Summary, error) {
-	r := &run{summary: &Summary{Files: []*FileSummary{}, Target: target.String()}}
+	r := &run{named: map[string]bool{}, pruning: &history.Pruning{}, summary: &Summary{Files: []*FileSummary{}, Target: target.String()}}
 	if err := job.Check(); err != nil {
 		return r.summary, err
 	}
@@ -59,7 +60,7 @@ func newPipeline(job *Job, model Model) *pipeline {
 		keying: &keying{model: model, id: job.ID, match: job.Match, seed: maphash.MakeSeed()},
 		rules:  rules{mode: job.Mode, newerBy: job.NewerBy, rewrite: job.Compare == CompareNever},
 		budget: budget{limit: memoryBudget},
-		tally:  tally{maxRejects: *job.MaxRejects, endless: job.isFeed(), budgetSince: time.Now()},
+		tally:  tally{maxRejects: *job.MaxRejects, endless: job.isFeed(), subset: job.isSubset(), budgetSince: time.Now()},
 	}
 	p.shape, _ = shape.Compile(job.Shape, job.Format.DecimalMark, p.limits.NativeTypes) // Check has compiled it
 	p.formatOptions.Arrays = p.shape.Arrays
@@ -78,7 +79,12 @@ type run struct {
 	*pipeline
 	summary *Summary
 	// owedRejects are those of earlier runs that this one must still answer for.
-	owedRejects int64
+	owedRejects  int64
+	named        map[string]bool // the files that the sources have, for all shards
+	collectionID string
+	pruning      *history.Pruning
+	due          *history.DaysDue // nil unless the job is catching up
+	lostFrom     string           // the first day to catch up on, if that is because the collection lost its documents
 }
 
 func (r *run) load(parent context.Context) error {
@@ -101,7 +107,7 @@ func (r *run) load(parent context.Context) error {
 		return err
 	}
 	defer release()
-	files, otherEntries, err := r.plan(preparing, listing.Files)
+	files, otherEntries, err := r.prepare(preparing, listing)
 	if err != nil {
 		return cmp.Or(context.Cause(preparing), err)
 	}
@@ -111,13 +117,50 @@ func (r *run) load(parent context.Context) error {
 	if r.job.isFeed() {
 		return r.streamFeed(ctx)
 	}
-	if err := r.stream(ctx, listed(files), r.job.Stop); err != nil || !r.job.Prune {
+	if err = r.stream(ctx, listed(files), r.job.Stop); err != nil && r.job.Force {
+		return fmt.Errorf("%w; leave --force out to continue, as it starts over", err)
+	}
+	if err == nil && len(files) > 0 {
+		err = r.checkSameCollection(ctx)
+	}
+	if err != nil || !r.job.Prune {
 		return err
 	}
-	if r.tally.totals().Rejected > 0 || len(r.summary.Gaps) > 0 {
-		return fmt.Errorf("%w: nothing was pruned, as there were rejects or missing files", ErrIncomplete)
+	return r.prune(ctx, files, otherEntries)
+}
+
+func (r *run) checkSameCollection(ctx context.Context) error {
+	if r.collectionID == "" {
+		return nil
 	}
-	return r.prune(ctx, otherEntries)
+	now, err := r.inspect(ctx, false)
+	if err == nil && now.ID != r.collectionID {
+		return errors.New("the collection was dropped during the load; the same command loads it again")
+	}
+	return err
+}
+
+// prepare puts all that a crash must not forget into the history.
+func (r *run) prepare(ctx context.Context, listing *source.Listing) (files []*file, others []*history.Entry, err error) {
+	if r.lostFrom != "" { // before planning voids the entries that show it
+		err = r.oweFrom(ctx, r.lostFrom)
+	}
+	if err == nil {
+		files, others, err = r.plan(ctx, listing.Files)
+	}
+	if err == nil {
+		err = r.noteVanished(ctx, others)
+	}
+	if r.job.AllowGaps {
+		listing.FirstGapDay = ""
+	}
+	if err == nil {
+		err = r.oweFrom(ctx, listing.FirstGapDay)
+	}
+	if err == nil && r.job.Prune {
+		err = r.countStored(ctx)
+	}
+	return files, others, err
 }
 
 func (r *run) untilStopped(ctx context.Context) (context.Context, func()) {
@@ -137,6 +180,9 @@ func (r *run) connect(ctx context.Context) error {
 	collection, err := Reach(ctx, r.db.target)
 	if err != nil {
 		return err
+	}
+	if collection.NoIDs {
+		return Usagef("%s is a view or a time series, whose documents have no unique IDs, so a retry could double them; load into a plain collection", r.db.target.Name())
 	}
 	if len(r.job.Match) > 0 {
 		if err := r.db.do(ctx, func(ctx context.Context) error { return r.db.target.CheckMatch(ctx, r.job.Match) }); err != nil {
@@ -245,6 +291,7 @@ func (r *run) summarize(started time.Time, billedBefore *Usage) {
 	s := r.summary
 	s.Counts, s.Warnings, s.Seconds = r.tally.total, listWarnings(r.tally.warnings), time.Since(started).Seconds()
 	if s.Read > 0 {
+		r.warnOfIdleSettings()
 		sourceSeconds := r.tally.sourceSeconds
 		for _, f := range r.tally.active {
 			sourceSeconds += f.traffic.waiting.seconds()
@@ -258,6 +305,16 @@ func (r *run) summarize(started time.Time, billedBefore *Usage) {
 	}
 	if r.rehearsal != nil {
 		r.rehearsal.report(s, r.tally.added)
+	}
+}
+
+// warnOfIdleSettings points at what is probably a mistyped name.
+func (r *run) warnOfIdleSettings() {
+	for _, setting := range r.shape.Idle() {
+		r.job.Log.Warn(setting + " named no field of any record; check the name and its case")
+	}
+	if r.job.Shape.Where != "" && r.summary.Skipped == r.summary.Read && r.job.Mode != ModeInsertNew && r.job.NewerBy == "" {
+		r.job.Log.Warn(`--where matched no record; check its names and types with docload preview: 7 and "7" differ, and a CSV key is text`)
 	}
 }
 

@@ -44,7 +44,9 @@ func (p *pipeline) settleSpan(ctx context.Context, s span) error {
 				return err
 			}
 		}
-		if f.entry.Replacing && f.tracked && (!r.generated || r.outcome == rejected) && r.number <= f.entry.Generated+f.entry.Slack {
+		replaced := f.entry.Replacing && (!r.generated || r.outcome == rejected) && r.number <= f.entry.Generated+f.entry.Slack
+		gainedID := !r.generated && r.key != nil && r.outcome != rejected && r.number <= f.generatedBefore
+		if f.tracked && (replaced || gainedID) {
 			vacated = append(vacated, r.number)
 		}
 		if p.kept != nil && r.key != nil {
@@ -90,7 +92,11 @@ func (p *pipeline) saveReject(c *chunk, r *record) error {
 
 // finish ends a file whose last record is settled.
 func (p *pipeline) finish(ctx context.Context, f *file) error {
-	if f.tracked && p.job.generatesIDs() {
+	whole := p.job.Skip == 0 && p.job.Limit == 0
+	if f.entry.Watermark.Records == 0 && whole && f.done == nil {
+		p.job.Log.Warn(f.Name + " holds no record")
+	}
+	if f.tracked && whole && p.job.generatesIDs() {
 		if err := p.evictSurplus(ctx, f); err != nil {
 			return err
 		}
@@ -100,7 +106,11 @@ func (p *pipeline) finish(ctx context.Context, f *file) error {
 			return err
 		}
 	}
-	p.tally.finish(f)
+	if p.job.Prune && p.job.generatesIDs() && f.entry.Generated > f.entry.Watermark.Records {
+		p.shrunk = append(p.shrunk, f)
+	} else {
+		p.tally.finish(f, whole)
+	}
 	return nil
 }
 

@@ -44,7 +44,7 @@ func ReadStatus(ctx context.Context, target Target, retry Retry) (*Status, error
 	for _, holder := range holders {
 		status.Running = append(status.Running, holder.String())
 	}
-	history.Void(outdated(entries, collection))
+	history.Void(outdated(entries, collection), collection.Empty)
 	for _, e := range entries {
 		status.Files = append(status.Files, FileStatus{
 			Name: e.File, Index: e.Index, State: e.State, Counts: e.Counts, FirstReject: e.FirstReject,

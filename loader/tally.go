@@ -22,8 +22,8 @@ const (
 // tally holds a run's counts and its files' entries. The settler changes them, and checkpoints and
 // progress reports take copies.
 type tally struct {
-	maxRejects Threshold
-	endless    bool
+	maxRejects      Threshold
+	endless, subset bool
 
 	mu       sync.Mutex
 	total    Counts
@@ -112,12 +112,18 @@ func (t *tally) prune(file *FileSummary, count int64) {
 	}
 }
 
-func (t *tally) finish(f *file) {
+// finish ends a file, of which every record was seen if whole is set.
+func (t *tally) finish(f *file, whole bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	e := f.entry
 	e.State, e.Finished = history.Loaded, new(time.Now())
-	e.Generated, e.Slack, e.Window, e.Replacing = min(e.Generated, e.Watermark.Records), 0, 0, false
+	if e.Window = 0; t.subset && f.tracked {
+		e.State = history.Partial
+	}
+	if whole {
+		e.Generated, e.Slack, e.Replacing = min(e.Generated, e.Watermark.Records), 0, false
+	}
 	f.summary.Status = StatusLoaded
 	t.touch(f)
 	t.active = slices.DeleteFunc(t.active, func(other *file) bool { return other == f })
@@ -147,12 +153,6 @@ func (t *tally) unsaved() (entries []*history.Entry, finished []*file) {
 }
 
 func (t *tally) totals() Counts { return t.snapshot().Counts }
-
-func (t *tally) addedSoFar() int64 {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.added
-}
 
 func (t *tally) snapshot() Progress {
 	t.mu.Lock()

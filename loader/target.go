@@ -53,6 +53,8 @@ type Target interface {
 	Name() string
 	// Inspect describes the collection. With create set it first makes one that does not exist.
 	Inspect(ctx context.Context, create bool) (Collection, error)
+	// Count returns about how many documents there are, cheaply.
+	Count(ctx context.Context) (int64, error)
 	// CheckMatch returns a Fault of kind Unsupported, with the remedy, unless Fetch can look documents
 	// up by these fields efficiently.
 	CheckMatch(ctx context.Context, fields []string) error
@@ -85,6 +87,9 @@ type Collection struct {
 	Unique [][]string
 	// LooseIDs says that Create may not notice a stored document with the same ID.
 	LooseIDs bool
+	// NoIDs says that documents need not have unique IDs at all. They can be scanned, but not loaded.
+	NoIDs   bool
+	Missing bool // it is known not to exist
 }
 
 // Usage counts billable operations.

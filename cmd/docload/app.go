@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,6 +27,7 @@ type app struct {
 	console  *console
 	stop     chan struct{} // closed by the first signal
 	summary  *loader.Summary
+	metrics  *metrics
 }
 
 func newApp() *app {
@@ -91,7 +93,11 @@ func (a *app) run(ctx context.Context, args []string) int {
 	}
 	chosen, err := root.ExecuteC()
 	if err != nil && !started {
-		err = loader.Usagef("%s; see %s --help", echoedValue.ReplaceAllString(err.Error(), "$1:"), chosen.CommandPath())
+		a.console.configure(a.settings.LogFormat == "json", false)
+		err = loader.Usagef("%s; see %s --help", echoedValue.ReplaceAllString(err.Error(), "$1$2$3"), chosen.CommandPath())
+	}
+	if s := a.settings; s.MetricsFile != "" && !s.Job.DryRun && (err != nil || a.summary != nil) {
+		err = cmp.Or(err, cmp.Or(a.metrics, newMetrics(s.Collections)).writeFile(s.MetricsFile, a.summary, err))
 	}
 	if wantsJSON := a.settings.JSON || !started && slices.Contains(args, "--json"); wantsJSON && (err != nil || a.summary != nil) {
 		err = errors.Join(err, printJSON(resultOf(a.summary, err)))
@@ -102,7 +108,8 @@ func (a *app) run(ctx context.Context, args []string) int {
 	return exitCode(err)
 }
 
-var echoedValue = regexp.MustCompile(`(?s)^invalid argument ".*" for "(?:-., )?(--[a-z-]+)" flag:`)
+// echoedValue finds where the flag library repeats what was typed, which may hold a password.
+var echoedValue = regexp.MustCompile(`(?s)^invalid argument ".*" for "(?:-., )?(--[a-z-]+)" flag|^(unknown shorthand flag: '.') in .*|^(unknown command) ".*://.*"`)
 
 func (a *app) start(ctx context.Context, c command, flags *pflag.FlagSet, args []string) error {
 	if c.kind == config.Serve && flags.Changed("collection") { // --collection NAME…

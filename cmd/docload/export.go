@@ -21,9 +21,6 @@ const exportTimeout = 2 * time.Minute
 func (a *app) export(ctx context.Context) error {
 	s := a.settings
 	s.Export.Retry.Timeout = cmp.Or(s.Export.Retry.Timeout, exportTimeout)
-	if err := s.Export.Check(); err != nil {
-		return err
-	}
 	return a.withTarget(ctx, "--from", s.From, func(source loader.Target) (err error) {
 		var count int64
 		names := []string{"standard output"}

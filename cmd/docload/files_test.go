@@ -130,6 +130,8 @@ func TestWrongUsage(t *testing.T) {
 	u.run(exitUsage, "load", "a.json", "-c", "x", "--to", "mongodb://me:se/cr%et@127.0.0.1:1/x").says("percent-encode").hides("cr%")
 	u.run(exitUsage, "load", "a.json", "-c", "x", "--to", u.db.URL+"?w=0").says("w=0")
 	u.run(exitUsage, "lode")
+	u.run(exitUsage, "mongodb://me:secret@host/x").hides("secret")
+	u.run(exitUsage, "load", "-psecret").hides("secret")
 	if len(u.db.Dump("_docload")) > 0 {
 		t.Error("the history was written")
 	}

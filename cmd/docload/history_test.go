@@ -124,6 +124,64 @@ func TestSubsetNeverMarksAFileLoaded(t *testing.T) {
 	})
 }
 
+func TestChangedFileNeverOverwritesUnasked(t *testing.T) {
+	for name, where := range map[string][]string{"after a restore": nil, "as a subset": {"--where", "n > 0"}} {
+		t.Run(name, func(t *testing.T) {
+			u := onMongo(t)
+			u.write("a.json", `{"n":1}`, `{"n":2}`)
+			u.load(exitOK, append(where, "a.json")...)
+			if where == nil {
+				u.ok(errorOf(u.db.Mongo.Collection("_docload").UpdateMany(t.Context(), bson.D{}, bson.M{"$set": bson.M{"item.collection_id": "older"}})))
+			}
+			u.write("a.json", `{"n":3}`)
+			u.load(exitUsage, append(where, "a.json")...)
+			for range 2 {
+				u.load(exitOK, append(where, "a.json", "--if-changed", "append")...)
+			}
+			u.writeBytes("a.json", nil)
+			u.load(exitFailed, append(where, "a.json", "--if-changed", "replace")...).says("now has none")
+			u.db.Want(records(`{"n":%d}`, 1, 3)...)
+		})
+	}
+}
+
+func TestRecordsThatGainAnIDLoseTheGeneratedOne(t *testing.T) {
+	onBoth(t, func(u *user) {
+		u.write("a.json", `{"k":1,"v":1}`)
+		u.load(exitOK, "a.json")
+		u.load(exitOK, "a.json", "--rename", "k=_id")
+		u.db.Want(`{"v":1}`)
+	})
+}
+
+func TestUnfinishedFilesAreNotForgotten(t *testing.T) {
+	u := onMongo(t)
+	u.write("p_1.json", `{"k":1,"day":1}`)
+	u.writeBytes("p_2.json", []byte("[{"))
+	u.write("p_3.json", `{"k":1,"day":1}`)
+	load := func(code int, args ...string) *process {
+		return u.load(code, append(args, "p_{index}.json", "--id", "k")...)
+	}
+	load(exitFailed)
+	u.write("p_1.json", `{"k":1,"day":2}`)
+	u.write("p_2.json", `{"k":2,"day":2}`)
+	load(exitUsage).says("untouched", "p_3.json")
+	u.ok(os.Remove(u.path("p_3.json")))
+	load(exitIncomplete).says("p_3.json, which an earlier run did not finish")
+	load(exitOK, "--allow-gaps")
+	load(exitOK)
+}
+
+func TestCollectionDroppedDuringALoad(t *testing.T) {
+	u := onMongo(t)
+	u.write("a.json", records(`{"n":%d}`, 1, 800)...)
+	p := u.startLoad("a.json", "--max-rate", "300")
+	u.awaitCount(1)
+	u.ok(u.db.Mongo.Collection(testdb.Collection).Drop(t.Context()))
+	p.exits(exitFailed).says("dropped")
+	u.load(exitOK, "a.json").db.Want(records(`{"n":%d}`, 1, 800)...)
+}
+
 func TestNoHistory(t *testing.T) {
 	onBoth(t, func(u *user) {
 		u.write("a.json", `{"k":1}`)

@@ -29,11 +29,9 @@ func (a *app) job() (loader.Job, error) {
 	return job, job.Check()
 }
 
-func (a *app) load(ctx context.Context) (err error) {
-	metrics := newMetrics(strings.Join(a.settings.Collections, ","))
-	if path := a.settings.MetricsFile; path != "" && !a.settings.Job.DryRun {
-		defer func() { err = cmp.Or(err, metrics.writeFile(path, a.summary, err)) }()
-	}
+func (a *app) load(ctx context.Context) error {
+	metrics := newMetrics(a.settings.Collections)
+	a.metrics = metrics
 	job, err := a.job()
 	if err != nil {
 		return err

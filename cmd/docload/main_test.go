@@ -189,7 +189,7 @@ func (p *process) exits(code int) *process {
 // counts checks written, unchanged, skipped and rejected.
 func (p *process) counts(want ...int64) *process {
 	p.Helper()
-	if got := []int64{p.Written, p.Unchanged, p.Skipped, p.Rejected}; !slices.Equal(got, want) {
+	if got := []int64{p.Written, p.Unchanged, p.Counts.Skipped, p.Rejected}; !slices.Equal(got, want) {
 		p.Fatalf("written, unchanged, skipped and rejected are %v, want %v\n%.3000s", got, want, &p.stderr)
 	}
 	return p

@@ -9,6 +9,7 @@ import (
 	"os"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -26,9 +27,9 @@ type metrics struct {
 	now      atomic.Pointer[loader.Progress]
 }
 
-func newMetrics(collection string) *metrics {
+func newMetrics(collections []string) *metrics {
 	m := &metrics{registry: prometheus.NewRegistry()}
-	m.labelled = prometheus.WrapRegistererWith(prometheus.Labels{"collection": escapeControls(collection)}, m.registry)
+	m.labelled = prometheus.WrapRegistererWith(prometheus.Labels{"collection": escapeControls(strings.Join(collections, ","))}, m.registry)
 	m.update(loader.Progress{})
 	counter := func(name, help string, labels prometheus.Labels, value func(*loader.Progress) int64) {
 		m.labelled.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help, ConstLabels: labels},

@@ -92,10 +92,10 @@ func TestEqualMeansEqualAsStored(t *testing.T) {
 
 func TestNewerBy(t *testing.T) {
 	onBoth(t, func(u *user) {
-		u.write("1.json", `{"k":1,"version":1}`, `{"k":2,"version":1}`, `{"k":3}`, `{"k":1,"version":"9"}`)
+		u.write("1.json", `{"k":1,"version":1}`, `{"k":2,"version":1}`, `{"k":3}`, `{"k":1,"version":"9"}`, `{"k":4,"version":"01/02/2031"}`)
 		u.write("2.json", `{"k":1,"version":2.5}`, `{"k":1,"version":2}`)
 		u.load(exitOK, "2.json", "--id", "k", "--newer-by", "version").counts(1, 0, 1, 0)
-		u.load(exitIncomplete, "{index}.json", "--id", "k", "--newer-by", "version").counts(1, 0, 1, 2)
+		u.load(exitIncomplete, "{index}.json", "--id", "k", "--newer-by", "version").counts(1, 0, 1, 3)
 		u.db.Want(`{"k":1,"version":2.5}`, `{"k":2,"version":1}`)
 	})
 }
@@ -152,7 +152,7 @@ func TestPrune(t *testing.T) {
 				prune(exitOK, "monday", "--max-prune", "100%")
 				u.db.Want(monday...)
 
-				prune(exitUsage, "monday/1.json").says("found 1 files where the last run had 2")
+				prune(exitUsage, "monday/1.json").says("found 1 files where an earlier run had 2")
 				prune(exitFailed, "monday/1.json", "--force").says("nothing was pruned", "--max-prune 10%")
 				u.write("monday/2.json", "broken")
 				prune(exitIncomplete, "monday", "--max-prune", "100%").says("nothing was pruned")
@@ -168,6 +168,52 @@ func TestPrune(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestPruneGuardsSurviveARetry(t *testing.T) {
+	onBoth(t, func(u *user) {
+		right := records(`{"k":%d}`, 1, 20)
+		u.write("in/1.json", right[:19]...)
+		u.write("in/2.json", right[19])
+		u.load(exitOK, "in", "--id", "k", "--prune")
+		u.write("in/2.json")
+		for range 2 {
+			u.load(exitFailed, "in", "--id", "k", "--prune").says("2.json has had records")
+		}
+		u.write("in/1.json", records(`{"k":%d}`, 101, 900)...)
+		u.write("in/2.json", right[19])
+		for range 2 {
+			u.load(exitFailed, "in", "--id", "k", "--prune").says("19 of the 20")
+		}
+	})
+}
+
+func TestRefusedPruneLeavesAShrunkFileUnfinished(t *testing.T) {
+	u := onMongo(t)
+	u.write("a.json", records(`{"n":%d}`, 1, 30)...)
+	u.load(exitOK, "a.json", "--prune")
+	u.write("a.json", `{"n":0}`)
+	u.load(exitFailed, "a.json", "--prune").statuses("failed")
+	u.load(exitOK, "a.json")
+	u.db.Want(`{"n":0}`)
+}
+
+func TestEveryKindOfKeyIsGuarded(t *testing.T) {
+	for name, key := range map[string][]string{"own": {"--mode", "upsert"}, "joined": {"--id", "a,b"}} {
+		t.Run(name, func(t *testing.T) {
+			u := onMongo(t)
+			u.write("1.json", `{"_id":7,"a":1,"b":"x"}`)
+			u.write("2.csv", "_id,a,b", "7,1,x")
+			u.load(exitOK, append(key, "1.json")...)
+			u.load(exitUsage, append(key, "2.csv")...).says("=int")
+			u.load(exitUsage, append(key, "2.csv", "--mode", "delete")...).says("=int")
+		})
+	}
+	u := onMongo(t)
+	u.write("1.json", `{"k":1}`)
+	u.write("2.csv", "k,v", "1,2")
+	u.load(exitFailed, ".", "--id", "k").statuses("loaded failed").says("--type k=int")
+	u.load(exitUsage, "1.json").says("would be doubled")
 }
 
 func TestDryRunWritesNothing(t *testing.T) {

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -54,6 +55,20 @@ func TestCatchUp(t *testing.T) {
 	u.load(exitOK, "in/{date}/*.json", "--date", ago(3))
 	u.load(exitOK, "./in/{date}/*.json", "--timezone", zone.String()).statuses("skipped loaded loaded loaded")
 	u.load(exitOK, "in/{date}/*.json", "--timezone", zone.String(), "--date", "yesterday").statuses("skipped").says(ago(1))
+	u.db.Want(records(`{"ago":%d}`, 0, 3)...)
+
+	catchUp := func(code int, args ...string) *process {
+		return u.load(code, append(args, "in/{date}/*.json", "--timezone", zone.String())...)
+	}
+	u.db.Empty()
+	u.ok(os.Rename(u.path("in/"+ago(2)), u.path("late")))
+	u.write("in/"+ago(1)+"/b.json", "broken")
+	for range 2 {
+		catchUp(exitIncomplete).says("missing: in/" + ago(2))
+	}
+	u.ok(os.Rename(u.path("late"), u.path("in/"+ago(2))))
+	catchUp(exitOK)
+	catchUp(exitIncomplete).says("earlier runs")
 	u.db.Want(records(`{"ago":%d}`, 0, 3)...)
 }
 

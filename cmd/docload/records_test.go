@@ -155,6 +155,19 @@ func TestServerRefusalsAreRejects(t *testing.T) {
 	u.write("a.json", `{"k":1,"v":1,"mail":"a"}`, `{"k":1,"v":-1,"mail":"a"}`, `{"k":2,"v":-1,"mail":"b"}`, `{"k":3,"v":1,"mail":"a"}`, `{"k":4,"v":1,"mail":"c"}`)
 	u.load(exitIncomplete, "a.json", "--id", "k", "--batch-docs", "2").counts(2, 0, 0, 3).says("code 121", "code 11000", "one batch at a time")
 	u.db.Want(`{"k":1,"v":1,"mail":"a"}`, `{"k":4,"v":1,"mail":"c"}`)
+
+	u.write("swap.json", `{"k":1,"v":1,"mail":"spare"}`, `{"k":4,"v":1,"mail":"a"}`, `{"k":1,"v":1,"mail":"c"}`)
+	u.load(exitOK, "swap.json", "--id", "k").counts(3, 0, 0, 0)
+}
+
+func TestViewsAreExportedButNotLoaded(t *testing.T) {
+	u := onMongo(t)
+	u.db.Set("a", map[string]any{"v": 1})
+	u.ok(u.db.Mongo.CreateView(t.Context(), "view", testdb.Collection, bson.A{bson.M{"$project": bson.M{"_id": 0}}}))
+	u.writeBytes("a.json", []byte(u.run(exitOK, "export", "--from", u.db.URL, "-c", "view").stdout.String()))
+	u.contains(u.read("a.json"), `{"v":1}`)
+	u.run(exitUsage, "load", "a.json", "--to", u.db.URL, "-c", "view").says("time series")
+	u.run(exitUsage, "export", "--from", u.db.URL, "-c", "mistyped", "-o", "a.json").says("check the name")
 }
 
 func TestSameDocumentsAsMongoimport(t *testing.T) {

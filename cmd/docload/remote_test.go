@@ -152,6 +152,36 @@ func TestStreamedHTTPExport(t *testing.T) {
 	}
 }
 
+func TestHTTPAddressesAreSentAsTyped(t *testing.T) {
+	u := onMongo(t)
+	url := u.handle(func(w http.ResponseWriter, r *http.Request) { fmt.Fprintf(w, `{"asked":%q}`, r.RequestURI) })
+	u.load(exitOK, url+"/o/dir%2Fa%5B1%5D.json#top", url+"/b.json?page=1")
+	u.db.Want(`{"asked":"/o/dir%2Fa%5B1%5D.json"}`, `{"asked":"/b.json?page=1"}`)
+	u.load(exitUsage, url+"/c.json?token=A", url+"/c.json?token=B").says("named twice")
+	u.load(exitUsage, url+"/c.json?page={index}")
+}
+
+func TestServerThatAllowsOneTransfer(t *testing.T) {
+	u := onMongo(t)
+	text := strings.Repeat(`{"s":"`+strings.Repeat("x", 100_000)+"\"}\n", 200)
+	var busy atomic.Bool
+	url := u.handle(func(w http.ResponseWriter, r *http.Request) {
+		if isProbe := r.Header.Get("Range") == "bytes=0-0"; !isProbe {
+			if r.URL.Path == "/1.json" {
+				time.Sleep(100 * time.Millisecond) // so that a later file takes the place
+			}
+			if busy.Swap(true) {
+				w.WriteHeader(http.StatusServiceUnavailable)
+				return
+			}
+			defer busy.Store(false)
+		}
+		w.Header().Set("ETag", `"1"`)
+		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(text))
+	})
+	u.load(exitOK, url+"/{index}.json", "--index", "1-2", "--retry-for", "30s").counts(400, 0, 0, 0)
+}
+
 func TestTransferNeverMixesVersions(t *testing.T) {
 	for name, versioned := range map[string]bool{"with an ETag": true, "with no version": false} {
 		t.Run(name, func(t *testing.T) {

@@ -82,7 +82,7 @@ func summaryLines(s *loader.Summary) []string {
 	}
 	lines, billed := []string{first, describeCounts(s.Counts)}, "billable"
 	if s.DryRun != nil {
-		lines, billed = dryRunLines(s), "would be billable"
+		lines, billed = dryRunLines(s), "would be billable, at most"
 	}
 	if b := s.Billing; b != nil {
 		lines = append(lines, fmt.Sprintf("%s: %s, %s, %s; comparing saved %s",

@@ -19,6 +19,7 @@ spec:
       template:
         spec:
           restartPolicy: Never
+          enableServiceLinks: false # a Service named docload would add DOCLOAD_* variables
           terminationGracePeriodSeconds: 60
           securityContext:
             runAsNonRoot: true

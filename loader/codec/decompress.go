@@ -30,10 +30,25 @@ type codec struct {
 
 var codecs = []codec{
 	{"gzip", []string{".gz", ".gzip"}, []string{"\x1f\x8b"}, newGzipReader, newGzipWriter},
-	{"zlib", []string{".zz", ".zlib"}, []string{"\x78\x01", "\x78\x5e", "\x78\x9c", "\x78\xda"}, newZlibReader, newZlibWriter},
+	{"zlib", []string{".zz", ".zlib"}, zlibMagics(), newZlibReader, newZlibWriter},
 	{"zstd", []string{".zst", ".zstd"}, []string{"\x28\xb5\x2f\xfd", "?\x2a\x4d\x18"}, newZstdReader, newZstdWriter},
 	{"bzip2", []string{".bz2"}, []string{"BZh?1AY&SY", "BZh?\x17\x72\x45\x38\x50\x90"}, newBzip2Reader, nil},
 	{"xz", []string{".xz"}, []string{"\xfd7zXZ\x00"}, newXZReader, nil},
+}
+
+// zlibMagics lists the valid headers but for those that could start a text. "x^" could, but is common.
+func zlibMagics() []string {
+	magics := []string{"x^"}
+	for header := 0x08; header <= 0x78; header += 0x10 { // each size of window
+		for level := range 4 {
+			flags := level << 6
+			flags += (31 - (header<<8|flags)%31) % 31
+			if header < ' ' || flags < '\t' || '\r' < flags && flags < ' ' || 0x80 <= flags && flags < 0xc2 || header == 0x78 && flags == 0xda {
+				magics = append(magics, string([]byte{byte(header), byte(flags)}))
+			}
+		}
+	}
+	return magics
 }
 
 func byExtension(name string) *codec {
@@ -135,7 +150,7 @@ func (d *decodedReader) explain(err error) error {
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded), errors.Is(err, xz.ErrMemlimit):
 		return fmt.Errorf("the %s data needs more than %d MiB to decompress; compress it with a smaller window", d.codec, maxWindow>>20)
 	}
-	return fmt.Errorf("the %s data is corrupt (%w); fetch the file again", d.codec, err)
+	return fmt.Errorf("the %s data is corrupt (%w), and so may be the records already loaded from it; fetch the file again", d.codec, err)
 }
 
 func newGzipReader(r *bufio.Reader) (io.ReadCloser, error) {

@@ -116,8 +116,8 @@ func (t Type) String() string {
 	return t.name + "(" + t.argument + ")"
 }
 
-// IsArray reports whether the type makes an array of a value.
-func (t Type) IsArray() bool { return t.name == "array" }
+// KeepsDigits reports whether the type holds a number that a double would round.
+func (t Type) KeepsDigits() bool { return t.name == "decimal" || t.name == "string" || t.name == "int" }
 
 // TakesWhole reports whether the type applies to an array itself, not to each of its items.
 func (t Type) TakesWhole(array []byte) bool {
@@ -126,14 +126,14 @@ func (t Type) TakesWhole(array []byte) bool {
 		text, isText := first.StringValueOK()
 		return first.IsNumber() || isText && !strings.Contains(text, ",")
 	}
-	return t.IsArray()
+	return t.name == "array"
 }
 
 // Append appends the data of a value as the type. Null stays null, and so does blank text become,
 // for every type but string.
 func (c *Converter) Append(dst []byte, t Type, value bsoncore.Value, field string) ([]byte, bsoncore.Type, error) {
 	isBlank := value.Type == bsoncore.TypeString && len(bytes.TrimSpace(document.Text(value))) == 0
-	if value.Type == bsoncore.TypeNull || isBlank && t.name != "string" && !t.IsArray() {
+	if value.Type == bsoncore.TypeNull || isBlank && t.name != "string" && t.name != "array" {
 		return dst, bsoncore.TypeNull, nil
 	}
 	out, kind, err := conversions[t.name].apply(request{Converter: c, Type: t, dst: dst, value: value, field: field})

@@ -26,7 +26,8 @@ var (
 	letterLayout = strings.NewReplacer(
 		"YYYY", "2006", "yyyy", "2006", "YY", "06", "yy", "06", "MMMM", "January", "MMM", "Jan", "MM", "01", "M", "1",
 		"dddd", "Monday", "ddd", "Mon", "DD", "02", "dd", "02", "D", "2", "d", "2", "HH", "15", "H", "15", "hh", "03", "h", "3",
-		"mm", "04", "m", "4", "ss", "05", "s", "5", ".SSS", "", "tt", "PM", "A", "PM", "zzz", "Z07:00", "ZZ", "Z0700", "Z", "Z07:00",
+		"mm", "04", "m", "4", "ss", "05", "s", "5", ".SSSSSSSSS", "", ".SSSSSS", "", ".SSS", "", "'T'", "T", "%F", "2006-01-02", "%T", "15:04:05", "%a", "Mon", "%A", "Monday",
+		"%Z", "MST", "tt", "PM", "A", "PM", "zzz", "Z07:00", "ZZ", "Z0700", "Z", "Z07:00",
 		"%Y", "2006", "%y", "06", "%m", "01", "%d", "02", "%b", "Jan", "%B", "January", "%H", "15", "%I", "03", "%M", "04", "%S", "05",
 		".%f", "", "%p", "PM", "%z", "Z0700",
 	)
@@ -51,11 +52,23 @@ func dateLayout(argument string) (string, error) {
 	for range 2 { // neighbours share a separator
 		layout = paddedNumber.ReplaceAllString(layout, "$1$2$3")
 	}
-	sample := time.Date(2031, time.November, 1, 0, 0, 0, 0, time.UTC)
-	if again, err := time.Parse(layout, sample.Format(layout)); err != nil || !again.Equal(sample) {
-		return "", fmt.Errorf("the layout %q lacks a year or a month; write it as in date(DD/MM/YYYY HH:mm:ss), or date(s) or date(ms) for epoch times", argument)
+	sample := time.Date(2034, time.November, 23, 16, 47, 58, 0, time.UTC)
+	written := sample.Format(layout)
+	again, err := time.Parse(layout, written)
+	var fault string
+	switch {
+	case strings.Contains(layout, "%"):
+		fault = "has a % code that is not known"
+	case err != nil || again.Year() != sample.Year() || again.Month() != sample.Month():
+		fault = "lacks a year or a month"
+	case strings.Count(written, "11") > 1:
+		fault = "has the month twice (minutes are mm)"
+	case again.Hour() == sample.Hour()-12:
+		fault = "has hours to 12 but no A for AM or PM (hours to 24 are HH)"
+	default:
+		return layout, nil
 	}
-	return layout, nil
+	return "", fmt.Errorf("the layout %q %s; write it as in date(DD/MM/YYYY HH:mm:ss), or date(s) or date(ms) for epoch times", argument, fault)
 }
 
 func toDate(r request) ([]byte, bsoncore.Type, error) {
@@ -82,7 +95,7 @@ func (r request) asTime() (time.Time, error) {
 		if err != nil {
 			return t, errors.New("it does not fit the layout")
 		}
-		if zone, offset := t.Zone(); offset == 0 && !slices.Contains([]string{"", "UTC", "GMT"}, zone) {
+		if zone, _ := t.Zone(); !strings.Contains(r.layout, "07") && !slices.Contains([]string{"", "UTC", "GMT"}, zone) {
 			return t, fmt.Errorf("the zone name %s has no one offset; write the offset", zone)
 		}
 		return t, nil

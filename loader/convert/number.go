@@ -19,6 +19,23 @@ func MayBeGrouped(number []byte, mark byte) bool {
 	return len(rest) == 3 && len(whole) >= 1 && len(whole) <= 3 && whole[0] != '0'
 }
 
+// ShowsMark returns the decimal mark of a number that could have no other, or 0.
+func ShowsMark(number []byte) byte {
+	at := bytes.LastIndexAny(number, ".,")
+	if at < 1 || at == len(number)-1 || len(bytes.Trim(number, "-0123456789.,")) > 0 {
+		return 0
+	}
+	switch mark := number[at]; {
+	case bytes.IndexAny(number, ".,") == at && !MayBeGrouped(number, mark):
+		return mark
+	case mark == '.' && bytes.IndexByte(number, ',') > 0 && groupedByCommas.Match(number):
+		return mark
+	case mark == ',' && bytes.IndexByte(number, '.') > 0 && groupedByPoints.Match(number):
+		return mark
+	}
+	return 0
+}
+
 var (
 	groupedByCommas = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([, '\x{a0}\x{202f}]\d{3})+(\.\d+)?$`)
 	groupedByPoints = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([. '\x{a0}\x{202f}]\d{3})+(,\d+)?$`)
@@ -30,6 +47,12 @@ var (
 // asNumber returns the text of a number with no grouping, and with a point as its decimal mark.
 func (r request) asNumber() (string, error) {
 	text := r.asText()
+	if r.decimalMark == 0 && r.value.Type == bsoncore.TypeString && r.Converter != nil && r.values.DecimalMark != 0 &&
+		(MayBeGrouped([]byte(text), '.') || MayBeGrouped([]byte(text), ',')) {
+		if r.decimalMark = r.values.DecimalMark; r.decimalMark != ',' {
+			return "", errAmbiguousMark
+		}
+	}
 	switch {
 	case text == "" || strings.ContainsAny(text, "_xX"):
 		return "", errOtherKind
@@ -54,7 +77,7 @@ func toInt(r request) ([]byte, bsoncore.Type, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	if r.decimalMark == 0 && r.value.Type == bsoncore.TypeString && MayBeGrouped([]byte(text), '.') {
+	if r.decimalMark == 0 && text == r.asText() && r.value.Type == bsoncore.TypeString && MayBeGrouped([]byte(text), '.') {
 		return nil, 0, errAmbiguousMark
 	}
 	n, err := strconv.ParseInt(text, 10, 64)

@@ -3,6 +3,9 @@ package document
 import (
 	"bytes"
 	"cmp"
+	"regexp"
+	"strconv"
+	"strings"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -24,8 +27,8 @@ func Kind(v bsoncore.Value) string {
 	return v.Type.String()
 }
 
-// Order compares two numbers, times, strings or ObjectIDs. It reports false for other values and for
-// values of different kinds. Two RFC 3339 strings compare as the instants that they name.
+// Order compares two numbers, times or ObjectIDs, or two strings that hold integers or ISO 8601 dates.
+// It reports false for other values, whose order as text would mislead, and for values of different kinds.
 func Order(a, b bsoncore.Value) (int, bool) {
 	if x, ok := AsInt(a); ok {
 		if y, ok := AsInt(b); ok {
@@ -47,18 +50,25 @@ func Order(a, b bsoncore.Value) (int, bool) {
 	case a.Type != b.Type:
 		return 0, false
 	case a.Type == bsoncore.TypeString:
-		return orderStrings(a.StringValue(), b.StringValue()), true
+		return orderStrings(a.StringValue(), b.StringValue())
 	case a.Type == bsoncore.TypeObjectID:
 		return bytes.Compare(a.Data, b.Data), true
 	}
 	return 0, false
 }
 
-func orderStrings(a, b string) int {
+var isoDate = regexp.MustCompile(`^\d{4}-\d\d-\d\d`)
+
+func orderStrings(a, b string) (int, bool) {
 	if x, err := time.Parse(time.RFC3339, a); err == nil {
 		if y, err := time.Parse(time.RFC3339, b); err == nil {
-			return x.Compare(y)
+			return x.Compare(y), true
 		}
 	}
-	return cmp.Compare(a, b)
+	if isoDate.MatchString(a) && isoDate.MatchString(b) {
+		return cmp.Compare(strings.Replace(a, " ", "T", 1), strings.Replace(b, " ", "T", 1)), true
+	}
+	x, xErr := strconv.ParseInt(a, 10, 64)
+	y, yErr := strconv.ParseInt(b, 10, 64)
+	return cmp.Compare(x, y), xErr == nil && yErr == nil
 }

@@ -4,6 +4,7 @@ package extjson
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -85,7 +86,10 @@ func (d *Decoder) value(name []byte, depth int) (kind bsoncore.Type, err error) 
 		bsoncore.UpdateLength(d.out, int32(start-4), int32(len(d.out)-start))
 		return bsoncore.TypeString, nil
 	case '0':
-		d.out, kind, err = document.AppendNumber(d.out, raw)
+		const alwaysExact = 16 // characters, with the point
+		if d.out, kind, err = document.AppendNumber(d.out, raw); len(raw) > alwaysExact && kind == bsoncore.TypeDouble && err == nil {
+			return d.longDouble(name, raw), nil
+		}
 		return kind, err
 	case 'n':
 		return bsoncore.TypeNull, nil
@@ -93,6 +97,24 @@ func (d *Decoder) value(name []byte, depth int) (kind bsoncore.Type, err error) 
 		d.out = bsoncore.AppendBoolean(d.out, next == 't')
 		return bsoncore.TypeBoolean, nil
 	}
+}
+
+// longDouble looks again at the double that ends the output, which may have rounded its text.
+func (d *Decoder) longDouble(name, text []byte) bsoncore.Type {
+	if slices.Contains(d.values.Exact, string(name)) {
+		if decimal, err := document.AppendDecimal(nil, string(text)); err == nil {
+			d.out = append(d.out[:len(d.out)-8], decimal...)
+			return bsoncore.TypeDecimal128
+		}
+	}
+	if exponent := bytes.IndexAny(text, "eE"); exponent >= 0 {
+		text = text[:exponent]
+	}
+	const mostOfADouble = 17
+	if digits := bytes.Trim(text, "-0."); len(digits)-bytes.Count(digits, []byte(".")) > mostOfADouble {
+		d.values.Warnings.Add(string(name), "the number is rounded to a double; keep its digits with --type PATH=decimal or string", 1)
+	}
+	return bsoncore.TypeDouble
 }
 
 func (d *Decoder) appendUnquoted(quoted []byte) (escaped bool) {

@@ -82,7 +82,8 @@ func openSpool(parent, address, destination string, limit int64, log *slog.Logge
 	}
 	others, _ := filepath.Glob(filepath.Join(parent, "*", "v*.ndjson"))
 	if n := len(others) - len(s.sealed); n > 0 {
-		log.Info(fmt.Sprintf("%s also holds %d segments of another feed or destination, which this run leaves alone", parent, n))
+		log.Warn(fmt.Sprintf("%s also holds %d segments of another feed or destination; only a run with the same address, --to and --collection, "+
+			"spelt the same, loads them", parent, n))
 	}
 	return s, nil
 }

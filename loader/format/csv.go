@@ -28,8 +28,6 @@ func (o Options) checkCSV() error {
 		return fmt.Errorf("--delimiter %q is neither one ASCII character nor tab", o.Delimiter)
 	case o.HeaderLine < 0:
 		return errors.New("--header-line counts from 1")
-	case o.HeaderLine > 0 && len(o.Fields) > 0:
-		return errors.New("--fields is for files with no header, so it cannot go with --header-line")
 	}
 	return nil
 }
@@ -42,6 +40,13 @@ func (o Options) delimiter() byte {
 		return 0
 	}
 	return o.Delimiter[0]
+}
+
+func (o Options) decimalMark() byte {
+	if o.DecimalMark == "" {
+		return 0
+	}
+	return o.DecimalMark[0]
 }
 
 // dialect is how a table's text is punctuated.
@@ -207,7 +212,9 @@ func newCSV(w *window, options Options) (Reader, error) { return newTable(w, opt
 func newTable(w *window, options Options, candidates string) (Reader, error) {
 	r := &csvReader{rows: rowCutter{window: w}, options: options}
 	r.cut = r.nextRow
-	if err := r.readHeader(candidates); err == io.EOF {
+	if err := r.readHeader(candidates); err == io.EOF && options.HeaderLine > 1 {
+		return nil, fmt.Errorf("the file ends before --header-line %d", options.HeaderLine)
+	} else if err == io.EOF {
 		return r, nil
 	} else if err != nil {
 		return nil, err
@@ -234,7 +241,7 @@ func (r *csvReader) Decode(dst, text []byte, scratch *Scratch) ([]byte, error) {
 	case err != nil:
 		return dst, err
 	case len(cells) > len(r.columns):
-		return dst, fmt.Errorf("the row has more cells than the header's %d; put quotes around a cell that holds %q", len(r.columns), r.rows.delimiter)
+		return dst, fmt.Errorf("the row has more cells than the header's %d; put quotes around a cell that holds %q, or name the header with --header-line", len(r.columns), r.rows.delimiter)
 	case !utf8.Valid(text):
 		at := slices.IndexFunc(cells, func(cell []byte) bool { return !utf8.Valid(cell) })
 		return dst, document.Under(r.columns[max(at, 0)].name, document.ErrNotUTF8)

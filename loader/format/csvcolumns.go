@@ -51,7 +51,7 @@ func (r *csvReader) defineColumns(names []string) error {
 			}
 		}
 		if err := nest(root, byPath, c); err != nil {
-			return fmt.Errorf("the header: column %d, %q, %w; rename it", i+1, name, err)
+			return fmt.Errorf("the header: column %d, %q, %w; rename it, or name the columns with --fields and --header-line", i+1, name, err)
 		}
 		r.columns = append(r.columns, c)
 	}

@@ -71,27 +71,45 @@ func takeSurvey(w *window, delimiter byte) survey {
 	return s
 }
 
-var looksNumeric = regexp.MustCompile(`^[-+]?[0-9][0-9.,:/ T-]*$`)
+var (
+	looksNumeric = regexp.MustCompile(`^[-+]?[0-9][0-9.,:/ T-]*$`)
+	plainFigure  = regexp.MustCompile(`^-?[0-9]+([.,][0-9]+)?$`)
+	year         = regexp.MustCompile(`^(19|20)[0-9][0-9]$`)
+)
 
-func (row surveyedRow) filled() int {
-	return len(slices.DeleteFunc(slices.Clone(row.cells), func(cell string) bool { return cell == "" }))
+// isFull reports whether a row has the table's width, with most of its cells filled. The first may be
+// empty, as over a column of row labels.
+func (s survey) isFull(row surveyedRow) bool {
+	filled := 1 + len(slices.DeleteFunc(slices.Clone(row.cells[min(1, len(row.cells)):]), func(cell string) bool { return cell == "" }))
+	return len(row.cells) >= s.width && 2*filled > s.width || filled == s.width
 }
 
-// header returns the row that names the columns. Rows above it are titles: far emptier than the
-// table, or set off from it by an empty line.
-func (s survey) header() surveyedRow {
-	for i, row := range s.rows {
-		isTitle := s.width > 1 && row.filled() <= 1 && (len(row.cells) < 2 || row.cells[0] != "") ||
-			row.filled() < s.width && i+1 < len(s.rows) && s.rows[i+1].line > row.line+1 && s.rows[i+1].filled() > row.filled() ||
-			2*row.filled() <= s.width && row.filled() <= 2 && (i > 0 || len(row.cells) < s.width)
-		if !isTitle {
-			if i > 0 && (slices.ContainsFunc(row.cells, looksNumeric.MatchString) || 2*s.agreeing < len(s.rows)-i) {
-				break // that is data, so the first row was no title
-			}
-			return row
+// against compares a row with the next. Names stand over figures; data has figures in both.
+func (s survey) against(i int) (overFigures, isData bool) {
+	for k, cell := range s.rows[i].cells {
+		if i+1 < len(s.rows) && k < len(s.rows[i+1].cells) && looksNumeric.MatchString(s.rows[i+1].cells[k]) {
+			overFigures = overFigures || cell != "" && !looksNumeric.MatchString(cell)
+			isData = isData || plainFigure.MatchString(cell) && !year.MatchString(cell)
 		}
 	}
-	return s.rows[0]
+	return overFigures, isData
+}
+
+// header returns the place of the row that names the columns. Rows before the first full one are
+// passed over as titles only on evidence, as they could be a header above rows with too many cells.
+func (s survey) header() int {
+	first := slices.IndexFunc(s.rows, s.isFull)
+	if first <= 0 || 2*s.agreeing < len(s.rows)-first {
+		return 0
+	}
+	title, candidate := s.rows[first-1], s.rows[first]
+	overFigures, isData := s.against(first)
+	setOff := candidate.line > title.line+1 || len(title.cells) == s.width // by an empty line, or padded by a spreadsheet
+	isProse := first == 1 && len(title.cells) == 1 && strings.Count(title.cells[0], " ") > 1
+	if isData || !overFigures && !setOff && !isProse {
+		return 0
+	}
+	return first
 }
 
 // bestSurvey prefers the delimiter that cuts the header, then the one that cuts most rows as it does that.
@@ -102,7 +120,7 @@ func bestSurvey(w *window, candidates string, hasHeader bool) survey {
 		s, score := takeSurvey(w, delimiter), 0
 		width := s.width
 		if hasHeader && len(s.rows) > 0 {
-			width = len(s.header().cells)
+			width = len(s.rows[s.header()].cells)
 		}
 		if width > 1 {
 			score = min(width, maxColumns)
@@ -123,7 +141,7 @@ func bestSurvey(w *window, candidates string, hasHeader bool) survey {
 func looksLikeTable(w *window) bool {
 	s := bestSurvey(w, delimiters, true)
 	return separatorLine.Match(w.data) ||
-		s.width > 1 && 3*s.agreeing >= 2*len(s.rows) && len(s.header().cells) == s.width && !bytes.Contains(w.data, []byte("\n{\""))
+		s.width > 1 && 3*s.agreeing >= 2*len(s.rows) && len(s.rows[s.header()].cells) == s.width && !bytes.Contains(w.data, []byte("\n{\""))
 }
 
 var separatorLine = regexp.MustCompile(`^"?(?i:sep)=([\t -~])"?[,;]*(\r\n|\r|\n)`)
@@ -146,7 +164,8 @@ func (r *csvReader) readHeader(candidates string) error {
 		w.skip(min(1, len(w.data)))
 	}
 	names := r.options.Fields
-	s := bestSurvey(w, candidates, names == nil)
+	hasHeader := names == nil || r.options.HeaderLine > 0
+	s := bestSurvey(w, candidates, hasHeader)
 	r.rows.dialect = dialect{delimiter: s.delimiter}
 	r.layout = Layout{
 		Description: fmt.Sprintf("CSV separated by %q", s.delimiter), Meaning: []byte{s.delimiter},
@@ -155,14 +174,26 @@ func (r *csvReader) readHeader(candidates string) error {
 	if s.delimiter == '\t' {
 		r.layout.Description, r.layout.Extension = "TSV", ".tsv"
 	}
-	if names == nil {
-		headerLine := w.line
-		if len(s.rows) > 0 && r.options.HeaderLine == 0 {
-			headerLine = s.header().line
+	if !hasHeader {
+		return r.defineColumns(names)
+	}
+	headerLine := w.line
+	if len(s.rows) > 0 && r.options.HeaderLine == 0 {
+		headerLine = s.rows[s.header()].line
+		if _, isData := s.against(s.header()); isData {
+			return fmt.Errorf("line %d holds numbers, so the file seems to have no header; name the columns with --fields, or give --header-line %[1]d", headerLine)
 		}
-		var err error
-		if names, err = r.readNames(headerLine); err != nil {
-			return err
+	}
+	written, err := r.readNames(headerLine)
+	if err != nil {
+		return err
+	}
+	if names == nil {
+		names = written
+	}
+	if len(names) == 1 && r.options.HeaderLine == 0 && len(candidates) > 1 {
+		if other := bestSurvey(w, ";\t", false); other.agreeing > 1 && other.agreeing == len(other.rows) {
+			r.layout.Notes = append(r.layout.Notes, fmt.Sprintf("it is read as one column; if line %d is a title, give --header-line %d", headerLine, other.rows[0].line))
 		}
 	}
 	return r.defineColumns(names)
@@ -189,9 +220,6 @@ func (r *csvReader) readNames(headerLine int64) ([]string, error) {
 	var names []string
 	for _, cell := range cells {
 		names = append(names, strings.TrimSpace(string(cell)))
-	}
-	if r.options.HeaderLine == 0 && !slices.ContainsFunc(names, func(name string) bool { return !looksNumeric.MatchString(name) }) {
-		return nil, fmt.Errorf("line %d holds only numbers, so the file seems to have no header; name the columns with --fields, or give --header-line %[1]d", header.Line)
 	}
 	r.layout.Meaning = []byte(strings.Join(names, delimiter))
 	r.layout.Head += strings.Repeat("\n", max(r.options.HeaderLine-1, 0)) + string(header.Text) + "\n"

@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -15,11 +16,12 @@ import (
 
 // The types that are inferred. The history stores these names.
 const (
-	typeString = "string"
-	typeInt    = "int"
-	typeDouble = "double"
-	typeBool   = "bool"
-	typeArray  = "array"
+	typeString      = "string"
+	typeInt         = "int"
+	typeDouble      = "double"
+	typeCommaDouble = "double,"
+	typeBool        = "bool"
+	typeArray       = "array"
 )
 
 // plainNumber reports whether a cell is a number that loses nothing by becoming one: no plus sign,
@@ -65,28 +67,46 @@ func appendInferred(dst, cell []byte, inferred string, decimalMark byte) ([]byte
 	return bsoncore.AppendDouble(dst, f), bsoncore.TypeDouble, ok && err == nil
 }
 
+// marks is a set of decimal marks.
+type marks struct{ point, comma bool }
+
+func (m *marks) add(mark byte) { m.point, m.comma = m.point || mark == '.', m.comma || mark == ',' }
+
+// sole returns the one mark in the set, or 0.
+func (m marks) sole() byte {
+	switch m {
+	case marks{point: true}:
+		return '.'
+	case marks{comma: true}:
+		return ','
+	}
+	return 0
+}
+
 // evidence is what a sample shows of one column.
 type evidence struct {
-	filled                     bool
-	notBool, notInt, notDouble bool
-	mark                       byte // the one that its numbers have
-	markIsDecimal              bool // one of them cannot be a thousands separator
+	filled, notBool, notInt bool
+	notDouble               marks // with which of them it is none
+	shown                   marks // by numbers that could have no other
 }
 
 func (e *evidence) add(cell []byte) {
-	if len(cell) == 0 || e.notBool && e.notInt && e.notDouble {
+	if len(cell) == 0 {
 		return
 	}
-	e.filled = true
-	if mark, ok := plainNumber(cell); ok && mark != 0 && (e.mark == 0 || e.mark == mark) {
-		e.mark, e.markIsDecimal = mark, e.markIsDecimal || !convert.MayBeGrouped(cell, mark)
+	const longestNumber = 40
+	if e.filled = true; len(cell) < longestNumber && cell[0] <= '9' && e.shown.sole() == 0 {
+		e.shown.add(convert.ShowsMark(cell))
 	}
 	var buffer [8]byte
-	misfits := func(inferred string) bool {
-		_, _, fits := appendInferred(buffer[:0], cell, inferred, e.mark)
+	misfits := func(inferred string, mark byte) bool {
+		_, _, fits := appendInferred(buffer[:0], cell, inferred, mark)
 		return !fits
 	}
-	e.notBool, e.notInt, e.notDouble = e.notBool || misfits(typeBool), e.notInt || misfits(typeInt), e.notDouble || misfits(typeDouble)
+	e.notBool, e.notInt = e.notBool || misfits(typeBool, 0), e.notInt || misfits(typeInt, 0)
+	if e.notInt || len(cell) > 15 { // a short integer is a double too
+		e.notDouble = marks{point: e.notDouble.point || misfits(typeDouble, '.'), comma: e.notDouble.comma || misfits(typeDouble, ',')}
+	}
 }
 
 // inferTypes gives each column that has no declared type the one that all its sampled cells fit.
@@ -100,56 +120,77 @@ func (r *csvReader) inferTypes() error {
 			}
 		}
 	}
+	fileMark := r.fileMark(found)
 	inferred := map[string]string{}
 	for i, c := range r.columns {
-		c.inferred = typeString
+		c.inferred, c.mark = typeString, cmp.Or(r.options.decimalMark(), found[i].shown.sole(), fileMark)
 		// An empty column says nothing of its type, unless rows beyond the sample may be stored as text.
 		if c.declared == nil && !slices.Contains(r.options.Untyped, c.name) && (found[i].filled || r.err != io.EOF) {
-			inferred[c.name] = r.typeOf(c, found[i], found)
+			inferred[c.name] = found[i].typeWith(c.mark)
 		}
 	}
 	agreed, err := r.options.agree(inferred)
-	for _, c := range r.columns {
-		if _, ok := inferred[c.name]; ok && slices.Contains([]string{typeInt, typeDouble, typeBool}, agreed[c.name]) {
-			c.inferred = agreed[c.name]
+	for i, c := range r.columns {
+		if _, ok := inferred[c.name]; ok {
+			r.adopt(c, agreed[c.name], found[i])
 		}
-		if c.declared != nil {
+		switch {
+		case c.declared != nil:
 			r.layout.Types = append(r.layout.Types, c.name+": "+c.declared.String())
-		} else if !c.unnamed || found[c.position].filled {
+		case slices.Contains(r.options.Untyped, c.name):
+			r.layout.Types = append(r.layout.Types, c.name+": string, or as --type says")
+		case !c.unnamed || found[i].filled:
 			r.layout.Types = append(r.layout.Types, c.name+": "+c.inferred)
 		}
 	}
 	return err
 }
 
-// typeOf settles a column's decimal mark and returns its type.
-func (r *csvReader) typeOf(c *column, e evidence, all []evidence) string {
-	fileHas := func(mark byte) bool {
-		return slices.ContainsFunc(all, func(e evidence) bool { return !e.notDouble && e.markIsDecimal && e.mark == mark })
-	}
-	switch c.mark = '.'; {
-	case r.options.DecimalMark != "":
-		c.mark = r.options.DecimalMark[0]
-	case e.markIsDecimal:
-		c.mark = e.mark
-	case e.notDouble:
-	case fileHas(',') && !fileHas('.'):
-		c.mark = ','
-	case e.mark == '.' && r.rows.delimiter == ';' && !fileHas('.'):
-		c.mark = 0 // semicolons come from places where 1.234 is over a thousand
+// fileMark returns the mark for a column that does not show its own, or 0 if there is no telling.
+func (r *csvReader) fileMark(found []evidence) byte {
+	var shown marks
+	for _, e := range found {
+		shown.add(e.shown.sole())
 	}
 	switch {
+	case shown.sole() == ',':
+		r.layout.DecimalMark = ','
+		return ','
+	case r.rows.delimiter == ';' && !shown.point: // semicolons come from places where 1.234 is over a thousand
+		r.layout.DecimalMark = '?'
+		return 0
+	}
+	return '.'
+}
+
+func (e evidence) typeWith(mark byte) string {
+	switch {
 	case !e.filled:
-		return typeString
 	case !e.notBool:
 		return typeBool
 	case !e.notInt:
 		return typeInt
-	case !e.notDouble && e.mark == c.mark && e.mark != 0:
+	case mark == '.' && !e.notDouble.point:
 		return typeDouble
-	case !e.notDouble && e.mark != 0:
-		r.layout.Notes = append(r.layout.Notes, fmt.Sprintf(
-			"column %q stays text, as its %q may part thousands or decimals; give --type %s=double and --decimal-mark", c.name, e.mark, c.name))
+	case mark == ',' && !e.notDouble.comma:
+		return typeCommaDouble
 	}
 	return typeString
+}
+
+// adopt gives a column the collection's type. Its mark too, unless this file shows another.
+func (r *csvReader) adopt(c *column, agreed string, e evidence) {
+	switch agreed {
+	case typeInt, typeBool:
+		c.inferred = agreed
+	case typeDouble:
+		c.inferred, c.mark = typeDouble, cmp.Or(c.mark, '.')
+	case typeCommaDouble:
+		c.inferred, c.mark = typeDouble, cmp.Or(r.options.decimalMark(), e.shown.sole(), ',')
+	default:
+		if e.notInt && e.typeWith(c.mark) == typeString && e.notDouble != (marks{point: true, comma: true}) {
+			r.layout.Notes = append(r.layout.Notes, fmt.Sprintf(
+				"column %q stays text, as its marks may part thousands or decimals; give --type %[1]s=double and --decimal-mark", c.name))
+		}
+	}
 }

@@ -93,7 +93,7 @@ func TestJSON(t *testing.T) {
 		{text: "[" + one + ",\n" + two, want: are(one, two, "failed: line 1: the array that opens here")},
 		{text: `{"n":2,"x":{"items":[1]},"data":{"s":"]","items":[` + one + `],"more":[{}]}}` + "\n" + `{"data":{"items":[` + two + `]}}`, want: are(one, two), options: items},
 		{text: `{"data":{"items":[` + one + `]`, want: are(one, "failed: line 1: the file ends"), options: items},
-		{text: `{"data":{"rows":[]}}`, want: are(`failed: --records data.items names no array in the file; its fields include ["data.rows"]`), options: items},
+		{text: `{"data":{"rows":[]}}`, want: are(`failed: line 1: --records data.items names no array in the object that ends here; its fields include ["data.rows"]`), options: items},
 		{text: utf16, want: are(`{"a":"é"}`)},
 		{text: "{\"a\":\"\xe9\x80\"}", want: are(`{"a":"é€"}`), options: format.Options{Encoding: "windows-1252"}},
 	})
@@ -110,7 +110,17 @@ func TestCSV(t *testing.T) {
 		{text: "Pets, 2031\n\na;b;\n1;x;\n", want: are(row, "note: line 1 is taken for a title")},
 		{text: "Report,,\na,b,c\n1,x,\n", want: are(row, "note: line 1")},
 		{text: "1,x\n", want: are(row), options: format.Options{Fields: []string{"a", "b"}}},
-		{text: "1,2\n3,4\n", want: are("failed: line 1 holds only numbers")},
+		{text: "1,Ann\n2,Bob\n", want: are("failed: line 1 holds numbers")},
+		{text: "x,x\n1,x\n", want: are(row), options: format.Options{Fields: []string{"a", "b"}, HeaderLine: 1}},
+		{text: "name\nSmith, John\nDoe, Jane\n", want: are("line 2: the row has more", "line 3: the row has more")},
+		{text: "tags\na|b\nc|d\n", want: are(`{"tags":"a|b"}`, `{"tags":"c|d"}`)},
+		{text: "Report\nn;s\n1;x\n", want: are(`{"n":1,"s":"x"}`, "note: line 1")},
+		{text: "Sales,,\n,,\nland,2020,2021\nNO,1,2\n", want: are(`{"land":"NO","2020":1,"2021":2}`, "note: line 1")},
+		{text: ",a\n0,x\n", want: are(`{"column1":0,"a":"x"}`)},
+		{text: "a\tb\n1.500\t1.234,5\n", want: are(`{"a":"1.500","b":"1.234,5"}`, `note: column "a"`)},
+		{text: "a;b\n1,250;x\n", want: are(`{"a":1.25,"b":"x"}`), options: format.Options{Agree: func(map[string]string) (map[string]string, error) {
+			return map[string]string{"a": "double,"}, nil
+		}}},
 		{text: "a;b\n1,5;x\n", want: are(`{"a":1.5,"b":"x"}`)},
 		{text: "a;b\n1,234;2.500\n", want: are(`{"a":"1,234","b":"2.500"}`, `note: column "a"`, `note: column "b"`)},
 		{text: "a;b\n1,234;2,5\n", want: are(`{"a":1.234,"b":2.5}`)},
@@ -142,6 +152,7 @@ func TestXML(t *testing.T) {
 		{text: "<r>\n<p><a>1</b></p>\n<p><a>R&D</a></p>\n<p>1 < 2</p><p a=1/><p>ok</p></r>", want: are(`line 2: field "a"`, `line 3: field "a"`, "line 4: ", "line 4: ", `{"#text":"ok"}`)},
 		{text: `<r><p>a <b>c</b> d</p></r>`, want: are(`{"b":"c","#text":"a  d"}`, "warning: : text is mixed")},
 		{text: "<r><p>1</p>\n<p>2", want: are(`{"#text":"1"}`, "failed: line 2: the <p> that opens here")},
+		{text: "<p><a>1</a></p>\n<p/>", want: are(`{"#text":"1"}`, "failed: line 2: <p> is a second root")},
 		{text: "<r><p>1</p>", want: are(`{"#text":"1"}`, "failed: line 1: the file ends inside <r>")},
 	})
 }

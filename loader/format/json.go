@@ -71,8 +71,6 @@ func (r *jsonReader) Next() (Record, error) {
 		return Record{}, r.failure(r.cutShort())
 	case r.wrappers > 0:
 		return Record{}, r.failure(fmt.Errorf("line %d: the file ends inside the object around the records; was it cut short? Fetch it again", r.line))
-	case r.path != nil && !r.sawArray:
-		return Record{}, r.failure(fmt.Errorf("--records %s names no array in the file; its fields include %q", strings.Join(r.path, "."), r.passedBy))
 	}
 	return Record{}, r.failure(io.EOF)
 }
@@ -152,14 +150,16 @@ func (r *jsonReader) seekArray() error {
 	switch c := r.data[0]; {
 	case r.wrappers == 0 && c == '{':
 		r.skip(1)
-		r.wrappers++
+		r.wrappers, r.sawArray, r.passedBy = 1, false, nil
 		return nil
 	case r.wrappers > 0 && c == '}':
 		r.skip(1)
-		r.wrappers--
+		if r.wrappers--; r.wrappers == 0 && !r.sawArray {
+			return fmt.Errorf("line %d: --records %s names no array in the object that ends here; its fields include %q", r.line, strings.Join(r.path, "."), r.passedBy)
+		}
 		return nil
 	case r.wrappers == 0 || c != '"':
-		return fmt.Errorf("line %d: --records %s needs an object here; leave it out for a plain array", r.line, strings.Join(r.path, "."))
+		return fmt.Errorf("line %d: --records %s needs an object here; remove any text around the JSON, or leave --records out for a plain array", r.line, strings.Join(r.path, "."))
 	}
 	quoted, err := r.value()
 	if err != nil {

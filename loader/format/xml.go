@@ -193,6 +193,9 @@ func (r *xmlReader) nextElement() (Record, error) {
 		}
 		switch name := xmlName(w.data[1:end]); kind {
 		case tagStart, tagEmpty:
+			if r.sawRoot && len(r.open) == 0 && r.element == "" {
+				return Record{}, fmt.Errorf("line %d: <%s> is a second root element; if these are the records, give --records %[2]s", w.line, name)
+			}
 			if r.sawRoot = true; r.isRecord(name) {
 				r.found = true
 				return r.cutRecord(string(name))
@@ -211,8 +214,10 @@ func (r *xmlReader) nextElement() (Record, error) {
 				return Record{}, fmt.Errorf("line %d: </%s> closes no open element; mend the file", w.line, name)
 			}
 			r.open = r.open[:len(r.open)-1]
+		case tagOther:
+			r.sawRoot = r.sawRoot && (len(r.open) > 0 || string(name) != "?xml") // files may have been joined
 		case tagDoctype:
-			if !r.sawRoot {
+			if !r.sawRoot && !r.found {
 				r.declare(w.data[:end])
 			}
 		}

@@ -23,6 +23,13 @@ func (p *xmlPath) child(name []byte) *xmlPath {
 	return p.children[string(name)]
 }
 
+// Past these a repeated element is still an array where it repeats, with a warning.
+const (
+	mostDotsInName = 8
+	mostArrays     = 1000
+	longestPath    = 500
+)
+
 // mark makes an array of the element at a dotted path. A name may hold dots itself, so each node is
 // also linked from every ancestor, under the dotted name that leads to it.
 func (p *xmlPath) mark(path string) {
@@ -33,7 +40,8 @@ func (p *xmlPath) mark(path string) {
 		if node == nil {
 			node = &xmlPath{}
 		}
-		for k, ancestor := range nodes {
+		for k := max(0, i-mostDotsInName); k <= i; k++ {
+			ancestor := nodes[k]
 			if ancestor.children == nil {
 				ancestor.children = map[string]*xmlPath{}
 			}
@@ -49,7 +57,7 @@ func (t *xmlTree) noteRepeats(parent int32, path []byte, repeats map[string]stri
 	for i := t.nodes[parent].child; i != 0; i = t.nodes[i].sibling {
 		if node := &t.nodes[i]; node.hasElements || node.namesake != 0 {
 			path := append(path, node.name...)
-			if node.namesake != 0 && repeats[string(path)] == "" {
+			if node.namesake != 0 && len(repeats) < mostArrays && len(path) < longestPath && repeats[string(path)] == "" {
 				repeats[string(path)] = typeArray
 			}
 			t.noteRepeats(i, append(path, '.'), repeats)

@@ -31,8 +31,11 @@ type Entry struct {
 	State        string       `bson:"state"`
 	Stamp        source.Stamp `bson:"stamp"`
 	Settings     string       `bson:"settings"`
-	Sequence     int64        `bson:"sequence"` // rises with each run that starts a file
-	Among        int          `bson:"among"`    // how many files that run named; 0 for a selection
+	Sequence     int64        `bson:"sequence"`    // rises with each run that starts a file
+	Among        int          `bson:"among"`       // how many files that run named; 0 for a selection
+	Job          string       `bson:"job"`         // a hash of the sources that named it
+	Keyed        bool         `bson:"keyed"`       // its documents were named by --id or --match
+	HadRecords   bool         `bson:"had_records"` // so that it is suspect if it comes empty
 
 	Progress `bson:",inline"`
 
@@ -154,14 +157,32 @@ func (l *Ledger) Entries(ctx context.Context) ([]*Entry, error) {
 // Save stores entries, or copies of them. Only one Save may run at a time.
 func (l *Ledger) Save(ctx context.Context, entries []*Entry) error { return save(ctx, l, entries...) }
 
-// Void forgets that the entries' files were loaded, and returns those that this changed. Their IDs
-// stay the same, so that any of their documents that remain are overwritten, not doubled.
-func Void(entries []*Entry) (voided []*Entry) {
+// Void forgets that the entries' files were loaded, and returns those that this changed. Unless their
+// documents are surely gone, a file's IDs and digest still count: it overwrites what remains of its
+// own, and another content does not do so unasked.
+func Void(entries []*Entry, surelyGone bool) (voided []*Entry) {
 	for _, e := range entries {
-		if e.State == Loaded || e.Watermark.Records > 0 || len(e.Appended) > 0 {
-			e.State, e.Progress, e.Appended = Cleared, Progress{Updated: time.Now()}, nil
-			voided = append(voided, e)
+		wasLoaded := e.State != Cleared && (e.State == Loaded || e.Watermark.Records > 0 || len(e.Appended) > 0)
+		if wasLoaded || e.State == Cleared && surelyGone && e.Generated > 0 {
+			e.State, e.Progress, e.Appended = Cleared, Progress{Watermark: e.Watermark, Updated: time.Now()}, nil
+			if voided = append(voided, e); surelyGone {
+				e.Generated = 0
+			}
 		}
 	}
 	return voided
+}
+
+// StartAfresh forgets the inferred types and the last prune of a collection that has lost its documents.
+func (l *Ledger) StartAfresh(ctx context.Context) error {
+	for _, name := range []string{typesName, pruningName} {
+		stored, err := get[Header](ctx, l, name)
+		if err == nil && *stored.revision != "" {
+			err = l.remove(ctx, stored)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -74,6 +74,11 @@ func (h *Header) header() *Header { return h }
 
 type item interface{ header() *Header }
 
+type pointerTo[T any] interface {
+	*T
+	item
+}
+
 func (l *Ledger) newHeader(name string) Header {
 	return Header{id: l.id(name), revision: new(string)}
 }
@@ -86,10 +91,7 @@ func shortHash(text string) string {
 }
 
 // list reads the items whose names begin with the prefix.
-func list[T any, P interface {
-	*T
-	item
-}](ctx context.Context, l *Ledger, prefix string) ([]P, error) {
+func list[T any, P pointerTo[T]](ctx context.Context, l *Ledger, prefix string) ([]P, error) {
 	stored, err := l.store.List(ctx, l.id(prefix))
 	if err != nil {
 		return nil, err
@@ -107,6 +109,17 @@ func list[T any, P interface {
 		h.id, h.age, h.revision = s.ID, s.Age, new(s.Revision)
 	}
 	return items, nil
+}
+
+// get reads one item, or returns it empty.
+func get[T any, P pointerTo[T]](ctx context.Context, l *Ledger, name string) (P, error) {
+	found, err := list[T, P](ctx, l, name)
+	if len(found) > 0 {
+		return found[0], nil
+	}
+	empty := P(new(T))
+	*empty.header() = l.newHeader(name)
+	return empty, err
 }
 
 // save stores items, unless another run has written them since they were read.

@@ -18,6 +18,7 @@ const (
 
 // Rules are the settings that decide which files a run loads.
 type Rules struct {
+	Job          string
 	Settings     string // a fingerprint of all that changes what a file writes
 	IfChanged    string
 	Force        bool
@@ -26,6 +27,9 @@ type Rules struct {
 	Overwrites   bool // an older record could undo a newer one
 	GeneratesIDs bool
 	Selection    bool // only some of the sources' files are named
+	Keyed        bool // by other fields than the records' own IDs
+	Among        int  // how many files the sources have, for all shards
+	LastPruned   int  // how many the last prune had
 	Subset       bool // only some of each file's records are asked for
 	Window       int64
 }
@@ -59,9 +63,6 @@ func (l *Ledger) Plan(files []source.File, entries []*Entry, rules Rules, marks 
 	for _, e := range entries {
 		byFile[e.File], p.sequence = e, max(p.sequence, e.Sequence+1)
 	}
-	if !rules.Selection {
-		p.among = len(files)
-	}
 	for i, file := range files {
 		step, err := p.judge(file, byFile[file.Identity], p.base.ForFile(i), marks)
 		if err != nil {
@@ -70,7 +71,7 @@ func (l *Ledger) Plan(files []source.File, entries []*Entry, rules Rules, marks 
 		p.steps = append(p.steps, step)
 		delete(byFile, file.Identity)
 	}
-	if err := errors.Join(p.checkFileCount(entries), p.checkChanged(), p.keepOrder(), p.checkBackfill(byFile)); err != nil {
+	if err := errors.Join(p.checkFileCount(entries), p.checkChanged(), p.checkKeyed(), p.keepOrder(), p.checkBackfill(byFile)); err != nil {
 		return nil, fmt.Errorf("%w\n%w", err, ErrAmbiguous)
 	}
 	for _, step := range p.steps {
@@ -89,7 +90,6 @@ type planner struct {
 	ledger    *Ledger
 	base      IDBase
 	sequence  int64
-	among     int
 	steps     []*Step
 	unasked   []*Step        // changed files of records without IDs
 	continued map[int64]bool // the sequence numbers of runs that were cut short
@@ -122,7 +122,7 @@ func (p *planner) judge(file source.File, found *Entry, base IDBase, marks Marks
 	case startsOver:
 		p.restart(step, p.whyAgain(found))
 	case step.content == same && found.State == Loaded:
-		step.Load, step.Reason = false, "already loaded"
+		step.Load, step.Reason = false, "already loaded (--force loads it again)"
 	default:
 		if step.content == lastMended {
 			step.Entry.Milestones = slices.Clone(found.Milestones)
@@ -160,7 +160,7 @@ func (p *planner) changed(step *Step, hasOwnIDs bool, base IDBase) {
 	case !hasOwnIDs:
 	case p.IfChanged == Replace || p.Prune:
 		e.Replacing = true
-	case p.IfChanged == Append && !p.Subset:
+	case p.IfChanged == Append && (e.State != Pending || p.Force):
 		if e.State == Loaded {
 			e.Appended = append(slices.Clip(e.Appended), e.Watermark)
 		}
@@ -175,8 +175,21 @@ func (p *planner) checkChanged() error {
 	if len(p.unasked) == 0 {
 		return nil
 	}
+	if p.IfChanged == Append {
+		return fmt.Errorf("%s changed before its load had finished. If it has been mended, --if-changed replace overwrites the part "+
+			"that is in; if it is new data, --force adds it beside that part", names(p.unasked))
+	}
 	return fmt.Errorf("%s changed since it was loaded, and its records have no IDs. If it is a correction, --if-changed replace "+
 		"overwrites its documents; if it is new data under an old name, --if-changed append adds them", names(p.unasked))
+}
+
+func (p *planner) checkKeyed() error {
+	doubled := slices.DeleteFunc(slices.Clone(p.steps), func(s *Step) bool { return s.found == nil || !s.found.Keyed || s.found.State == Cleared })
+	if len(doubled) == 0 || !p.GeneratesIDs || p.Force {
+		return nil
+	}
+	return fmt.Errorf("%s was loaded with --id or --match, and without them its documents would be doubled. Give the flag again, "+
+		"or --force to add them under new IDs", names(doubled))
 }
 
 // keepOrder sees to it that no file is loaded after one that should follow it.
@@ -187,9 +200,16 @@ func (p *planner) keepOrder() error {
 	}
 	earlier := p.steps[first]
 	var untouched []*Step
-	for _, step := range p.steps[first+1:] {
+	var superseded int64 // the last run of which a loaded file has since been changed
+	for i, step := range p.steps[first:] {
 		found := step.found
+		if found != nil && found.State == Loaded && step.content == different {
+			superseded = max(superseded, found.Sequence)
+		}
 		switch {
+		case i == 0:
+		case step.Contested != nil && !step.fresh && p.Overwrites && found.Sequence <= superseded && step.File.Stamp.Delivery == found.Stamp.Delivery:
+			untouched = append(untouched, step)
 		case found == nil || step.content == appendedAgain || step.Load && step.Entry.Watermark.Records == 0:
 		case step.Load && !p.Overwrites:
 		case step.Load,
@@ -207,7 +227,7 @@ func (p *planner) keepOrder() error {
 	if index := earlier.File.Index; index != nil {
 		justThat = fmt.Sprintf("--index %d", *index)
 	}
-	return fmt.Errorf("%s is new or changed, but comes before files that are loaded and untouched: %s. Are those current, or leftovers? "+
+	return fmt.Errorf("%s is new or changed, but comes before untouched files of an earlier run: %s. Are those current, or leftovers? "+
 		"%s loads just it; --force loads all that are named, in order; --any-order or --newer-by FIELD says that order does not matter",
 		earlier.File.Name, names(untouched), justThat)
 }
@@ -219,7 +239,7 @@ func (p *planner) checkBackfill(others map[string]*Entry) error {
 	}
 	latest := map[string]string{}
 	for _, e := range others {
-		if e.Watermark.Records > 0 {
+		if e.Watermark.Records > 0 && e.State != Cleared {
 			latest[e.Pattern] = max(latest[e.Pattern], e.Day)
 		}
 	}
@@ -239,10 +259,10 @@ func (p *planner) checkFileCount(entries []*Entry) error {
 			last = *e
 		}
 	}
-	if !p.Prune || p.Force || len(p.steps) >= last.Among {
+	if last.Among = max(last.Among, p.LastPruned); !p.Prune || p.Force || len(p.steps) >= last.Among {
 		return nil
 	}
-	return fmt.Errorf("--prune found %d files where the last run had %d; is the delivery complete? --force prunes to these files", len(p.steps), last.Among)
+	return fmt.Errorf("--prune found %d files where an earlier run had %d; is the delivery complete? --force prunes to these files", len(p.steps), last.Among)
 }
 
 // finish brings a step's entry up to date.
@@ -255,20 +275,23 @@ func (p *planner) finish(step *Step) {
 		}
 		return
 	}
-	if step.Dirty = file.Identity != "" && (!p.Subset || found == nil); !step.Dirty {
+	// A subset leaves alone what a whole load has recorded of the same content.
+	keepsEntry := p.Subset && found != nil && step.content != different && (found.State == Loaded || found.State == Pending)
+	if step.Dirty = file.Identity != "" && !keepsEntry; !step.Dirty {
 		return
 	}
 	// Past its watermark an unfinished file may have stored records that it no longer has.
-	if found != nil && found.State != Loaded && p.GeneratesIDs && e.IDBase == found.IDBase && found.Stamp.Version != file.Stamp.Version {
+	if found != nil && found.State == Pending && !p.Subset && p.GeneratesIDs && e.IDBase == found.IDBase && found.Stamp.Version != file.Stamp.Version {
 		e.Slack, e.Replacing = max(e.Slack, e.Window), e.Replacing || e.Generated > 0
 	}
 	e.State, e.Finished, e.Updated = Pending, nil, time.Now()
 	if p.Subset {
 		e.State = Partial
 	}
-	if step.fresh {
-		e.Among = p.among
+	if e.Job = p.Job; step.fresh && !p.Selection {
+		e.Among = p.Among
 	}
+	e.Keyed, e.HadRecords = p.Keyed, found != nil && found.State != Cleared && !p.Force && (found.HadRecords || found.Watermark.Records > 0)
 	e.Index, e.Pattern, e.Day, e.Stamp = file.Index, file.Pattern, file.Day, file.Stamp
 	e.Settings, e.Window = p.Settings, max(e.Window, p.Window)
 }
@@ -283,28 +306,4 @@ func names(steps []*Step) string {
 		shown = append(shown, fmt.Sprintf("and %d more", len(steps)-mostShown))
 	}
 	return strings.Join(shown, ", ")
-}
-
-// CatchUpFrom returns the first day that a job with these {date} patterns still has to look at: the
-// earliest that is unfinished, or else the last that was loaded, which may have gained files.
-func CatchUpFrom(entries []*Entry, patterns []string, today time.Time) time.Time {
-	from := today.Format(time.DateOnly)
-	lastLoaded := map[string]string{}
-	for _, e := range entries {
-		switch {
-		case !slices.Contains(patterns, e.Pattern):
-		case e.State == Loaded:
-			lastLoaded[e.Pattern] = max(lastLoaded[e.Pattern], e.Day)
-		case e.State == Pending:
-			from = min(from, e.Day)
-		}
-	}
-	for _, day := range lastLoaded {
-		from = min(from, day)
-	}
-	day, err := time.Parse(time.DateOnly, from)
-	if err != nil {
-		return today
-	}
-	return day
 }

@@ -20,19 +20,11 @@ type inferredType struct {
 
 const typesName = "types"
 
-func (l *Ledger) types(ctx context.Context) (*inferredTypes, error) {
-	found, err := list[inferredTypes](ctx, l, typesName)
-	if len(found) == 0 {
-		return &inferredTypes{Header: l.newHeader(typesName)}, err
-	}
-	return found[0], nil
-}
-
 // AgreeTypes returns the collection's types, with the inferred ones added for fields that had none.
 // If keep is set, it stores those additions first.
 func (l *Ledger) AgreeTypes(ctx context.Context, inferred map[string]string, keep bool) (map[string]string, error) {
 	for {
-		stored, err := l.types(ctx)
+		stored, err := get[inferredTypes](ctx, l, typesName)
 		if err != nil {
 			return nil, err
 		}
@@ -53,13 +45,4 @@ func (l *Ledger) AgreeTypes(ctx context.Context, inferred map[string]string, kee
 			return agreed, err
 		}
 	}
-}
-
-// ForgetTypes lets a collection that has lost its documents be typed afresh.
-func (l *Ledger) ForgetTypes(ctx context.Context) error {
-	stored, err := l.types(ctx)
-	if err != nil || len(stored.Fields) == 0 {
-		return err
-	}
-	return l.remove(ctx, &stored.Header)
 }

@@ -101,13 +101,13 @@ func (s *Shape) addProjection(paths []string, selects bool) {
 	if len(paths) == 0 {
 		return
 	}
-	tree, e := &pathTree{}, edit(drop)
+	tree, flag, e := &pathTree{}, "--omit", edit(drop)
 	if selects {
-		e = keep
+		flag, e = "--select", keep
 		tree.add(document.IDField, keep)
 	}
 	for _, path := range paths {
-		tree.add(path, e)
+		tree.add(path, s.watch(flag, path, e))
 	}
 	s.steps = append(s.steps, tree.pass(!selects))
 }
@@ -129,7 +129,10 @@ func (s *Shape) addTypes(assignments []string, decimalMark string) error {
 			tree = &pathTree{}
 			s.steps = append(s.steps, tree.pass(true))
 		}
-		tree.add(path, typed(path, t.WithDecimalMark(decimalMark)))
+		tree.add(path, s.watch("--type", path, typed(path, t.WithDecimalMark(decimalMark))))
+		if t.KeepsDigits() {
+			s.Exact = append(s.Exact, path[strings.LastIndexByte(path, '.')+1:])
+		}
 		if s.Typed = append(s.Typed, path); t.String() == "array" {
 			s.Arrays = append(s.Arrays, path)
 		}

@@ -5,6 +5,7 @@ package shape
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
@@ -31,6 +32,8 @@ type Shape struct {
 	renames [][2]string
 	// Typed lists the paths that are given a type, and Arrays those among them that are made arrays.
 	Typed, Arrays []string
+	Exact         []string // see document.Values
+	watched       []*watchedPath
 }
 
 // A step appends the changed document to dst. It returns nil to drop the record.
@@ -61,6 +64,32 @@ func Compile(options Options, decimalMark string, nativeTypes bool) (*Shape, err
 		shape.steps = append(shape.steps, func(_ *Shaper, dst, doc []byte) ([]byte, error) { return appendUnnested(dst, doc, false), nil })
 	}
 	return shape, nil
+}
+
+type watchedPath struct {
+	setting string
+	matched atomic.Bool
+}
+
+func (s *Shape) watch(flag, path string, e edit) edit {
+	w := &watchedPath{setting: flag + " " + path}
+	s.watched = append(s.watched, w)
+	return func(shaper *Shaper, dst []byte, field document.Field) ([]byte, error) {
+		if !w.matched.Load() {
+			w.matched.Store(true)
+		}
+		return e(shaper, dst, field)
+	}
+}
+
+// Idle returns the settings whose paths have named no field so far.
+func (s *Shape) Idle() (settings []string) {
+	for _, w := range s.watched {
+		if !w.matched.Load() {
+			settings = append(settings, w.setting)
+		}
+	}
+	return settings
 }
 
 // Original returns the path in the file of a field in the shaped document.

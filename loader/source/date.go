@@ -14,7 +14,7 @@ func HasDate(source string) bool { return dateToken.MatchString(source) }
 
 // withDate puts a day in place of {date} or {date:LAYOUT}, where YYYY, YY, MM and DD are its parts.
 func withDate(source string, day time.Time) string {
-	parts := strings.NewReplacer("YYYY", day.Format("2006"), "YY", day.Format("06"), "MM", day.Format("01"), "DD", day.Format("02"),
+	parts := strings.NewReplacer("YYYY", day.Format("2006"), "yyyy", day.Format("2006"), "dd", day.Format("02"), "YY", day.Format("06"), "MM", day.Format("01"), "DD", day.Format("02"),
 		"%Y", day.Format("2006"), "%y", day.Format("06"), "%m", day.Format("01"), "%d", day.Format("02"))
 	return dateToken.ReplaceAllStringFunc(source, func(token string) string {
 		switch layout := dateToken.FindStringSubmatch(token)[1]; {
@@ -29,7 +29,11 @@ func withDate(source string, day time.Time) string {
 }
 
 // Days is a run of calendar days, both ends included. Each is midnight UTC, whatever zone chose it.
-type Days struct{ From, To time.Time }
+type Days struct {
+	From, To time.Time
+	// IsFinished, if set, tells the days that are no gap although their files have been taken away.
+	IsFinished func(pattern, day string) bool
+}
 
 // Today returns the calendar day that it is now in a zone.
 func Today(zone *time.Location) time.Time {
@@ -62,12 +66,12 @@ func parseDay(text string, today time.Time) (time.Time, error) {
 	return time.Parse(time.DateOnly, text)
 }
 
-// PatternOf returns the identity of a source with {date}, which its files carry.
+// PatternOf returns the one spelling of a source, which the files of one with {date} carry.
 func PatternOf(source string) string {
 	if urlParts.MatchString(source) {
 		return Redact(source)
 	}
-	cut := strings.LastIndexAny(source[:strings.IndexAny(source, "{*?[")], `/\`) + 1
+	cut := strings.LastIndexAny(source[:strings.IndexAny(source+"*", "{*?[")], `/\`) + 1
 	dir, err := realPath(source[:cut])
 	if err != nil {
 		return source // there is no such folder, and so no file

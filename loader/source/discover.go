@@ -30,11 +30,12 @@ var ErrNoFiles = errors.New("no file to load")
 
 // Listing is what the sources named. Close it when its files have been read.
 type Listing struct {
-	Files []File
-	Gaps  []string // files and days that a series lacks
+	Files       []File
+	Gaps        []string // files and days that a series lacks
+	FirstGapDay string   // the earliest day with a gap, if any
 
 	places map[string]*place
-	listed map[string]bool
+	listed map[string]*place
 	idle   transferPool
 }
 
@@ -45,7 +46,7 @@ func Discover(ctx context.Context, sources []string, options Options) (*Listing,
 	if options.Notify == nil {
 		options.Notify = func(string) {}
 	}
-	l := &Listing{places: map[string]*place{}, listed: map[string]bool{}}
+	l := &Listing{places: map[string]*place{}, listed: map[string]*place{}}
 	if err := l.addAll(ctx, orderSources(sources), &options); err != nil {
 		l.Close()
 		return nil, err
@@ -103,12 +104,16 @@ func (l *Listing) addSource(ctx context.Context, source string, options *Options
 	}
 	for day := options.Days.From; !day.After(options.Days.To); day = day.AddDate(0, 0, 1) {
 		dated := withDate(source, day)
-		foundDay, err := l.addMatches(ctx, dated, File{Pattern: PatternOf(source), Day: day.Format(time.DateOnly)}, options)
+		template, gaps := File{Pattern: PatternOf(source), Day: day.Format(time.DateOnly)}, len(l.Gaps)
+		foundDay, err := l.addMatches(ctx, dated, template, options)
 		if err != nil {
 			return false, err
 		}
-		if !foundDay {
+		if isFinished := options.Days.IsFinished; !foundDay && (isFinished == nil || !isFinished(template.Pattern, template.Day)) {
 			l.Gaps = append(l.Gaps, Redact(dated))
+		}
+		if len(l.Gaps) > gaps {
+			l.FirstGapDay = min(cmp.Or(l.FirstGapDay, template.Day), template.Day)
 		}
 		found = found || foundDay
 	}
@@ -138,8 +143,11 @@ func (l *Listing) addMatches(ctx context.Context, source string, template File, 
 	}
 	slices.SortFunc(found, func(a, b File) int { return CompareNaturally(a.Name, b.Name) })
 	for _, file := range found {
-		if file.Identity == "" || !l.listed[file.Identity] {
-			l.Files, l.listed[file.Identity] = append(l.Files, file), true
+		if earlier := l.listed[file.Identity]; file.Identity == "" || earlier == nil {
+			l.Files, l.listed[file.Identity] = append(l.Files, file), p
+		} else if earlier.rawQuery != p.rawQuery {
+			return false, fmt.Errorf("%w: %s is named twice with only its token or signature differing, so the history could not tell the two apart; "+
+				"add a parameter that does, such as part=2", ErrNoFiles, file.Name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(series)) {

@@ -114,6 +114,9 @@ func (s *search) descend(ctx context.Context, dir match, segments []string, dept
 	}
 	prefix := wildcards.Split(segment, 2)[0]
 	entries, err := s.list(ctx, cmp.Or(dir.Path, "."), prefix)
+	if err != nil && dir.IsDir {
+		return fmt.Errorf("%s is a folder that cannot be listed: %v", s.name(dir.Path), err) //nolint:errorlint // must not pass for an empty match
+	}
 	for _, entry := range entries {
 		name := path.Base(entry.Path)
 		at := expression.FindStringSubmatchIndex(name)
@@ -164,7 +167,7 @@ func (s *search) countUp(ctx context.Context, pattern string) error {
 	if wildcards.MatchString(strings.ReplaceAll(pattern, IndexToken, "")) {
 		return fmt.Errorf("%w: %s cannot be listed, so only {index} and {date} work in its address", ErrNoFiles, s.name(""))
 	}
-	const mostFiles = 1_000_000
+	const mostFiles = 100_000
 	ranges, width := s.options.Index, 0
 	if len(ranges) == 0 {
 		ranges = Selection{{From: 0, To: mostFiles}}
@@ -174,6 +177,9 @@ func (s *search) countUp(ctx context.Context, pattern string) error {
 			info, err := s.probe(ctx, pattern, index, &width)
 			if misses++; err == nil {
 				s.found, misses = append(s.found, match{Info: info, index: new(index), series: pattern}), 0
+			}
+			if errors.Is(err, fs.ErrPermission) {
+				return fmt.Errorf("%w; if the server answers so for absent files, name the files with --index", err)
 			}
 			if ignoreAbsent(err) != nil {
 				return err
@@ -199,7 +205,7 @@ func (s *search) probe(ctx context.Context, pattern string, index int64, width *
 		if err == nil && (w > from || w == 1) {
 			*width = w
 		}
-		if w == to || !errors.Is(err, fs.ErrNotExist) {
+		if w == to || !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 			return info, err
 		}
 	}

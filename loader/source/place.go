@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -20,13 +21,15 @@ import (
 
 // place is a FileSystem with the retries and names that go with it.
 type place struct {
-	files    FileSystem
-	origin   string // scheme://host; empty for this machine
-	query    string // see distinction
-	timeout  time.Duration
-	retryFor time.Duration
-	notify   func(message string)
-	reached  bool // an answer has come, so the address is right and an outage is worth riding out
+	files     FileSystem
+	origin    string // scheme://host; empty for this machine
+	query     string // see distinction
+	timeout   time.Duration
+	retryFor  time.Duration
+	transfers sync.Map // those that are connected, as keys
+	rawQuery  string
+	notify    func(message string)
+	reached   bool // an answer has come, so the address is right and an outage is worth riding out
 }
 
 func (p *place) isLocal() bool { return p.origin == "" }
@@ -45,7 +48,7 @@ func (p *place) identity(name string) (string, error) {
 }
 
 var (
-	urlParts = regexp.MustCompile(`(?s)^([A-Za-z][A-Za-z0-9+]+)://((?:[^/@]*@)*[^/?]*)([^?]*)\??(.*)$`)
+	urlParts = regexp.MustCompile(`(?s)^([A-Za-z][A-Za-z0-9+]+)://([^/?]*)([^?]*)\??(.*)$`)
 	// Parameters that say who asks, or how, and so may change while the file stays the same.
 	accessParameter = regexp.MustCompile(`(?i)^(x-amz-.*|x-goog-.*|signature|expires|policy|key-pair-id|awsaccesskeyid|googleaccessid|` +
 		`(access_|auth_|api_)?token|api_?key|secret|password|sig)$`)
@@ -70,9 +73,14 @@ func (l *Listing) locate(ctx context.Context, source string, options *Options) (
 	if parts == nil {
 		return &place{files: localFiles{}}, filepath.ToSlash(source), nil
 	}
-	address := parts[1] + "://" + parts[2] + "?" + parts[4]
+	if strings.Contains(parts[4], IndexToken) {
+		return nil, "", fmt.Errorf("%w: %s: {index} works only before the ?; name each address instead", ErrNoFiles, Redact(source))
+	}
+	address := strings.TrimSuffix(parts[1]+"://"+parts[2]+"?"+parts[4], "?")
 	pattern, err := url.PathUnescape(parts[3])
-	if err != nil {
+	if strings.HasPrefix(strings.ToLower(parts[1]), "http") { // whose servers may tell %2F from a slash
+		pattern, _, _ = strings.Cut(parts[3], "#")
+	} else if err != nil {
 		pattern = parts[3] // a bare % means itself
 	}
 	if pattern == "" {
@@ -94,7 +102,7 @@ func (l *Listing) locate(ctx context.Context, source string, options *Options) (
 		return nil, "", fmt.Errorf("%s: %w", Redact(source), err)
 	}
 	l.places[address] = &place{
-		files: files, origin: server.Scheme + "://" + strings.ToLower(server.Host), query: distinction(server),
+		files: files, origin: server.Scheme + "://" + strings.ToLower(server.Host), query: distinction(server), rawQuery: server.RawQuery,
 		timeout: options.Timeout, retryFor: options.RetryFor, notify: options.Notify,
 	}
 	return l.places[address], pattern, nil
@@ -145,6 +153,9 @@ func call[T any](ctx context.Context, p *place, name string, request func(contex
 		p.reached = p.reached || err == nil || busy || isFinal(err)
 		if err == nil {
 			return result, nil
+		}
+		if timedOut && ctx.Err() == nil {
+			err = fmt.Errorf("the server did not answer within %s (--timeout)", p.timeout)
 		}
 		if p.reached || try < triesAtWrongAddress && !timedOut {
 			err = pause(ctx, &retries, err)

@@ -28,7 +28,7 @@ type File struct {
 // Stamp is what can be known of a file's content without reading it.
 type Stamp struct {
 	Version  string `bson:"version"`  // changes whenever the content may have
-	Delivery string `bson:"delivery"` // changes when the file is written again, but not with its permissions
+	Delivery string `bson:"delivery"` // changes when the file is written again, but not when it is moved
 	// Trusted is false where Version might stay the same across a change: the server gives none, or
 	// the file was written within the last tick of its clock.
 	Trusted bool `bson:"trusted"`
@@ -40,6 +40,8 @@ type Info struct {
 	IsDir bool
 	Size  int64 // negative when unknown
 	Stamp Stamp
+	// Pinned says that Open itself refuses another version, so that no Stat need confirm it.
+	Pinned bool
 	// NeedsStat marks an entry of a listing of which only the path is sure.
 	NeedsStat bool
 

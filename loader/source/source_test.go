@@ -56,7 +56,7 @@ func TestNaturalOrderIsNumeric(t *testing.T) {
 }
 
 func TestRedact(t *testing.T) {
-	for _, source := range []string{"ftp://me:secret@host/a", "https://host/a?sig=secret", "ftp://me:se@cret@host/a", "ftp://me:secret/x@host/a", "ftp://me:secret?@host/a"} {
+	for _, source := range []string{"ftp://me:secret@host/a", "https://host/a?sig=secret", "http://host?u=me@example.com&t=secret", "ftp://me:se@cret@host/a", "ftp://me:secret/x@host/a", "ftp://me:secret?@host/a"} {
 		if got := Redact(source); strings.Contains(got, "cret") {
 			t.Errorf("%s is shown as %s", source, got)
 		}

@@ -21,9 +21,9 @@ func stampOf(name string, stat fs.FileInfo) (Stamp, error) {
 	if changed.Nanosecond() == 0 {
 		tick = 2 * time.Second
 	}
-	delivery := fmt.Sprintf("size %d, mtime %d, inode %d", stat.Size(), stat.ModTime().UnixNano(), system.Ino)
+	delivery := fmt.Sprintf("size %d, mtime %d", stat.Size(), stat.ModTime().UnixNano())
 	return Stamp{
-		Version:  fmt.Sprintf("%s, ctime %d", delivery, changed.UnixNano()),
+		Version:  fmt.Sprintf("%s, inode %d, ctime %d", delivery, system.Ino, changed.UnixNano()),
 		Delivery: delivery,
 		Trusted:  time.Since(changed) > tick,
 	}, nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -15,6 +16,7 @@ import (
 // transfer reads one version of a file to its end. After a drop or a stall it continues from the
 // same byte, for every kind of FileSystem.
 type transfer struct {
+	mu      sync.Mutex // held while it is read, so that another can hang it up between reads
 	ctx     context.Context
 	place   *place
 	file    Info
@@ -40,6 +42,8 @@ func (p *place) open(ctx context.Context, file Info, offset int64) *transfer {
 }
 
 func (t *transfer) Read(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	for !t.ended {
 		n, err := t.attempt(p)
 		if n > 0 {
@@ -50,7 +54,10 @@ func (t *transfer) Read(p []byte) (int, error) {
 			}
 		}
 		if err != nil {
-			_ = t.Close() // err is the news
+			if t.content == nil && !isFinal(err) {
+				t.place.makeRoom()
+			}
+			_ = t.disconnect() // err is the news
 			if err := pause(t.ctx, &t.retries, err); err != nil {
 				return n, err
 			}
@@ -110,6 +117,7 @@ func (t *transfer) connect() error {
 		return err
 	}
 	t.content = content
+	t.place.transfers.Store(t, true)
 	return t.discard(t.offset - start)
 }
 
@@ -135,7 +143,7 @@ func (t *transfer) discard(length int64) error {
 
 // finish checks that the end of the stream is the end of the file.
 func (t *transfer) finish(length int64) error {
-	if err := t.Close(); err != nil {
+	if err := t.disconnect(); err != nil {
 		return err
 	}
 	if t.file.Stamp.Version != "" {
@@ -156,6 +164,9 @@ func (t *transfer) finish(length int64) error {
 }
 
 func (t *transfer) checkVersion(ctx context.Context) error {
+	if t.file.Pinned {
+		return nil
+	}
 	now, err := t.place.files.Stat(ctx, t.file.Path)
 	if err == nil && now.Stamp.Version != t.file.Stamp.Version {
 		return ErrChanged
@@ -163,8 +174,24 @@ func (t *transfer) checkVersion(ctx context.Context) error {
 	return err
 }
 
-// Close drops the connection. A later Read makes another.
+// makeRoom hangs up the transfers that wait for their turn, in case the server limits connections.
+func (p *place) makeRoom() {
+	for key := range p.transfers.Range {
+		if idle := key.(*transfer); idle.mu.TryLock() {
+			_ = idle.disconnect() // it continues from its byte when it is next read
+			idle.mu.Unlock()
+		}
+	}
+}
+
 func (t *transfer) Close() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.disconnect()
+}
+
+func (t *transfer) disconnect() error {
+	t.place.transfers.Delete(t)
 	if t.hangUp == nil {
 		return nil
 	}

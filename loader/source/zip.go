@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -31,6 +32,8 @@ func (p *place) isZip(file Info) bool {
 	return string(magic[:]) == "PK\x03\x04" || string(magic[:]) == "PK\x05\x06"
 }
 
+var paperwork = regexp.MustCompile(`(?i)^(readme|licen[cs]e|copying|notice)(\.(txt|md|pdf|html))?$`)
+
 // members returns the files in an archive, each named archive/member.
 func (l *Listing) members(ctx context.Context, p *place, m match, archive File) ([]File, error) {
 	content := &randomAccess{open: func(offset int64) *transfer { return p.open(ctx, m.Info, offset) }, pool: &l.idle}
@@ -46,7 +49,7 @@ func (l *Listing) members(ctx context.Context, p *place, m match, archive File) 
 		switch hidden := strings.HasPrefix(path.Base(member.Name), ".") || strings.HasPrefix(member.Name, "__MACOSX/"); {
 		case member.Name == "[Content_Types].xml" || member.Name == "mimetype":
 			return nil, fmt.Errorf("%w: %s is a spreadsheet or office document (xlsx, ods), not text; save it as CSV", ErrNoFiles, archive.Name)
-		case hidden || member.FileInfo().IsDir():
+		case hidden || member.FileInfo().IsDir() || paperwork.MatchString(path.Base(member.Name)):
 			continue
 		case member.Flags&encrypted != 0 || named[member.Name]:
 			return nil, fmt.Errorf("%w: %s: %s is encrypted or there twice; unpack the archive first", ErrNoFiles, archive.Name, member.Name)

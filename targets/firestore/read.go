@@ -46,14 +46,43 @@ func selecting(paths []string) *pb.StructuredQuery_Projection {
 	return projection
 }
 
-// query runs one query on a collection, and returns how many documents it visited.
-func (t *Target) query(ctx context.Context, collection string, query *pb.StructuredQuery, visit func(*pb.RunQueryResponse) error) (n int64, err error) {
+// aim points a query at a collection, and returns the parent that its request must name.
+func (t *Target) aim(query *pb.StructuredQuery, collection string) string {
 	parent, id := path.Split(t.root() + "/" + collection)
 	query.From = []*pb.StructuredQuery_CollectionSelector{{CollectionId: id}}
+	return strings.TrimSuffix(parent, "/")
+}
+
+// Count implements loader.Target, for one read in a thousand documents.
+func (t *Target) Count(ctx context.Context) (int64, error) {
+	type aggregation = pb.StructuredAggregationQuery_Aggregation
+	all := &pb.StructuredQuery{}
+	stream, err := t.client.RunAggregationQuery(t.call(ctx), &pb.RunAggregationQueryRequest{
+		Parent: t.aim(all, t.collection),
+		QueryType: &pb.RunAggregationQueryRequest_StructuredAggregationQuery{StructuredAggregationQuery: &pb.StructuredAggregationQuery{
+			QueryType: &pb.StructuredAggregationQuery_StructuredQuery{StructuredQuery: all},
+			Aggregations: []*aggregation{{Alias: "n", Operator: &pb.StructuredAggregationQuery_Aggregation_Count_{
+				Count: &pb.StructuredAggregationQuery_Aggregation_Count{},
+			}}},
+		}},
+	})
+	for err == nil {
+		var response *pb.RunAggregationQueryResponse
+		if response, err = stream.Recv(); response.GetResult() != nil {
+			count := response.GetResult().GetAggregateFields()["n"].GetIntegerValue()
+			t.reads.Add(1 + count/1000)
+			return count, nil
+		}
+	}
+	return 0, classify(err)
+}
+
+// query runs one query on a collection, and returns how many documents it visited.
+func (t *Target) query(ctx context.Context, collection string, query *pb.StructuredQuery, visit func(*pb.RunQueryResponse) error) (n int64, err error) {
 	ctx, cancel := context.WithCancel(t.call(ctx))
 	defer cancel()
 	stream, err := t.client.RunQuery(ctx, &pb.RunQueryRequest{
-		Parent: strings.TrimSuffix(parent, "/"), QueryType: &pb.RunQueryRequest_StructuredQuery{StructuredQuery: query},
+		Parent: t.aim(query, collection), QueryType: &pb.RunQueryRequest_StructuredQuery{StructuredQuery: query},
 	})
 	for err == nil {
 		var response *pb.RunQueryResponse

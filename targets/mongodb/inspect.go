@@ -29,7 +29,6 @@ func (t *Target) Inspect(ctx context.Context, create bool) (found loader.Collect
 		}
 	}
 	var asking errgroup.Group // at once, as each costs a round trip
-	var isPlain, shardedByOther bool
 	asking.Go(func() error {
 		err := t.collection.FindOne(ctx, bson.D{}, options.FindOne().SetProjection(bson.D{{Key: document.IDField, Value: 1}})).Err()
 		if found.Empty = errors.Is(err, mongo.ErrNoDocuments); found.Empty {
@@ -37,33 +36,30 @@ func (t *Target) Inspect(ctx context.Context, create bool) (found loader.Collect
 		}
 		return classify(err)
 	})
-	asking.Go(func() (err error) {
-		found.ID, isPlain, err = t.identity(ctx)
-		return unlessDenied(err)
-	})
+	asking.Go(func() error { return unlessDenied(t.identify(ctx, &found)) })
 	asking.Go(func() (err error) {
 		found.Unique, err = t.uniqueIndexes(ctx)
 		return unlessDenied(err)
 	})
 	asking.Go(func() (err error) {
-		shardedByOther, err = t.inspectSharding(ctx)
+		found.LooseIDs, err = t.inspectSharding(ctx)
 		return err
 	})
 	err = asking.Wait()
-	found.LooseIDs = shardedByOther || !isPlain
+	t.noIDs.Store(found.NoIDs)
 	return found, err
 }
 
-// identity returns the collection's UUID, and whether it is plain: not a view or a time series.
-func (t *Target) identity(ctx context.Context) (uuid string, isPlain bool, err error) {
+func (t *Target) identify(ctx context.Context, found *loader.Collection) error {
 	specifications, err := t.db.ListCollectionSpecifications(ctx, bson.D{{Key: "name", Value: t.Name()}})
-	if len(specifications) == 0 {
-		return "", true, err
+	if found.Missing = err == nil && len(specifications) == 0; len(specifications) == 0 {
+		return err
 	}
 	if specifications[0].UUID != nil {
-		uuid = fmt.Sprintf("%x", specifications[0].UUID.Data)
+		found.ID = fmt.Sprintf("%x", specifications[0].UUID.Data)
 	}
-	return uuid, specifications[0].Type == "collection", err
+	found.NoIDs = specifications[0].Type != "collection"
+	return nil
 }
 
 func (t *Target) uniqueIndexes(ctx context.Context) (unique [][]string, err error) {
@@ -77,6 +73,12 @@ func (t *Target) uniqueIndexes(ctx context.Context) (unique [][]string, err erro
 		}
 	}
 	return unique, err
+}
+
+// Count implements loader.Target.
+func (t *Target) Count(ctx context.Context) (int64, error) {
+	count, err := t.collection.EstimatedDocumentCount(ctx)
+	return count, classify(err)
 }
 
 func unlessDenied(err error) error {
@@ -112,10 +114,11 @@ func (t *Target) shardFields() []string {
 }
 
 type index struct {
-	Key     bson.D
-	Unique  bool
-	Hidden  bool
-	Partial bson.Raw `bson:"partialFilterExpression"`
+	Key       bson.D
+	Unique    bool
+	Hidden    bool
+	Collation bson.Raw
+	Partial   bson.Raw `bson:"partialFilterExpression"`
 }
 
 func (i index) fields() (fields []string) {
@@ -143,14 +146,22 @@ func (t *Target) CheckMatch(ctx context.Context, fields []string) error {
 	if err != nil {
 		return classify(err)
 	}
+	collated := false
 	for _, index := range append(indexes, index{Key: bson.D{{Key: document.IDField}}, Unique: true}) {
 		leading := index.fields()
 		if n := slices.IndexFunc(leading, func(field string) bool { return !slices.Contains(fields, field) }); n >= 0 {
 			leading = leading[:n]
 		}
 		if !index.Hidden && index.Partial == nil && (len(leading) == len(fields) || index.Unique && len(leading) == len(index.Key)) {
-			return nil
+			if index.Collation == nil {
+				return nil
+			}
+			collated = true
 		}
+	}
+	if collated {
+		return &loader.Fault{Kind: loader.Unsupported, Err: errors.New(
+			"--match compares values exactly, but the index on its fields has a collation, under which different values are one; match by other fields")}
 	}
 	var keys []string
 	for _, field := range fields {

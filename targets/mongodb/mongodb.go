@@ -36,6 +36,7 @@ type Target struct {
 	weak bool
 
 	incarnation atomic.Pointer[string]   // of the primary when it was first asked, if weak
+	noIDs       atomic.Bool              // see loader.Collection
 	shardKey    atomic.Pointer[[]string] // its fields, other than _id
 }
 
@@ -88,6 +89,9 @@ var quoted = regexp.MustCompile(`"[^"]*"`)
 // withoutSecrets describes a parser's error, which may quote any part of a malformed string.
 func withoutSecrets(err error, uri string) string {
 	at := strings.LastIndexByte(uri, '@')
+	if strings.HasSuffix(err.Error(), "invalid option") {
+		return "write its options as name=value&name=value, and percent-encode any & or % in a value"
+	}
 	if at < 0 {
 		return err.Error()
 	}

@@ -3,6 +3,7 @@ package mongodb
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -17,7 +18,7 @@ import (
 	"github.com/docload/docload/loader/document"
 )
 
-// find visits what a query returns, with the ID first. A timeout above zero bounds each round trip.
+// find visits what a query returns. A timeout above zero bounds each round trip.
 func (t *Target) find(ctx context.Context, filter bson.D, settings *options.FindOptionsBuilder, timeout time.Duration, visit func(bsoncore.Document) error) error {
 	limit := func() (context.Context, context.CancelFunc) {
 		if timeout > 0 {
@@ -47,22 +48,10 @@ func (t *Target) find(ctx context.Context, filter bson.D, settings *options.Find
 		if !more {
 			return classify(cursor.Err())
 		}
-		if err := visit(withIDFirst(bsoncore.Document(cursor.Current))); err != nil {
+		if err := visit(bsoncore.Document(cursor.Current)); err != nil {
 			return err
 		}
 	}
-}
-
-// withIDFirst mends the order in which time series and views may return a document.
-func withIDFirst(doc bsoncore.Document) bsoncore.Document {
-	if len(doc) > bsoncore.EmptyDocumentLength && string(document.ReadField(doc[4:]).Name) == document.IDField {
-		return doc
-	}
-	id, found := document.Get(doc, document.IDField)
-	if !found {
-		id.Type = bsoncore.TypeNull
-	}
-	return document.AppendMerged(nil, bsoncore.BuildDocument(nil, bsoncore.AppendValueElement(nil, document.IDField, id)), doc)
 }
 
 // projection keeps the ID and the top-level fields on these paths.
@@ -149,6 +138,9 @@ func keyFilter(lookup loader.Lookup) bson.D {
 
 // Scan implements loader.Target, in the order of the IDs.
 func (t *Target) Scan(ctx context.Context, scan loader.Scan, visit func(loader.Stored) error) error {
+	if scan.After != nil && t.noIDs.Load() {
+		return errors.New("the cursor was lost, and a view or a time series has no unique IDs to continue from; run it again")
+	}
 	conditions := bson.A{bson.D{}}
 	if scan.Query != nil {
 		conditions = append(conditions, bson.Raw(scan.Query))
@@ -171,7 +163,10 @@ func (t *Target) Scan(ctx context.Context, scan loader.Scan, visit func(loader.S
 		conditions = append(conditions, bson.D{{Key: "$expr", Value: bson.D{{Key: "$gt", Value: bson.A{"$_id", literal}}}}})
 	}
 	const batch = 4000 // so that a reply of small documents stays within a few megabytes
-	settings := options.Find().SetSort(bson.D{{Key: document.IDField, Value: 1}}).SetLimit(scan.Limit).SetBatchSize(batch)
+	settings := options.Find().SetLimit(scan.Limit).SetBatchSize(batch)
+	if !t.noIDs.Load() {
+		settings.SetSort(bson.D{{Key: document.IDField, Value: 1}})
+	}
 	if scan.KeysOnly {
 		settings.SetProjection(projection(scan.Match)).SetBatchSize(10 * batch)
 	}

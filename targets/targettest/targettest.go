@@ -124,6 +124,9 @@ func testCreate(s suite) {
 	if s.ok(err); !before.Empty || after.Empty || before.ID != after.ID {
 		s.Fatalf("the collection was %+v and is %+v", before, after)
 	}
+	if count, err := s.target.Count(s.Context()); count != 2 {
+		s.Fatalf("the count is %d, %v", count, err)
+	}
 	sample, err := s.target.Sample(s.Context(), document.IDField, []string{"v"})
 	if s.ok(err); len(sample) < 2 || sample[0].Lookup("v").Type == 0 {
 		s.Fatalf("the sample is %v", sample)

@@ -60,6 +60,9 @@ func dialFTP(_ context.Context, server *url.URL) (source.FileSystem, error) {
 			options = append(options, ftp.DialWithExplicitTLS(security))
 		}
 		client, err := ftp.Dial(net.JoinHostPort(server.Hostname(), cmp.Or(server.Port(), port)), options...)
+		if reply, ok := errors.AsType[*textproto.Error](err); ok && secure && reply.Code >= 500 {
+			return nil, final("the server refused to encrypt (%w); if it has no TLS, only ftp:// works", err)
+		}
 		if err == nil {
 			err = client.Login(cmp.Or(user, "anonymous"), cmp.Or(password, "anonymous"))
 		}

@@ -69,7 +69,7 @@ func gcsError(err error) error {
 // A generation names one content of an object for good.
 func gcsInfo(object *storage.Object) source.Info {
 	generation := strconv.FormatInt(object.Generation, 10)
-	return source.Info{Path: "/" + object.Name, Size: int64(object.Size), Stamp: source.Stamp{Version: generation, Delivery: generation, Trusted: true}}
+	return source.Info{Path: "/" + object.Name, Size: int64(object.Size), Pinned: true, Stamp: source.Stamp{Version: generation, Delivery: generation, Trusted: true}}
 }
 
 func (f *gcsFiles) Stat(ctx context.Context, path string) (source.Info, error) {

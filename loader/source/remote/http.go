@@ -52,7 +52,11 @@ func (h *httpFiles) redirect(next *http.Request, via []*http.Request) error {
 
 func (h *httpFiles) get(ctx context.Context, path, byteRange string) (*http.Response, error) {
 	address := h.server
-	address.Path = path
+	var err error
+	if address.Path, err = url.PathUnescape(path); err != nil {
+		address.Path = path // a bare % means itself
+	}
+	address.RawPath = path
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
 		return nil, final("%w", networkError(err))
@@ -71,8 +75,8 @@ func (h *httpFiles) get(ctx context.Context, path, byteRange string) (*http.Resp
 	return response, nil
 }
 
-func describe(path string, response *http.Response) source.Info {
-	info := source.Info{Path: path, Size: response.ContentLength}
+func (h *httpFiles) describe(path string, response *http.Response) source.Info {
+	info := source.Info{Path: path, Size: response.ContentLength, Pinned: true}
 	header, ranged := response.Header, response.StatusCode == http.StatusPartialContent
 	if _, total, _ := strings.Cut(header.Get("Content-Range"), "/"); ranged {
 		var err error
@@ -87,6 +91,7 @@ func describe(path string, response *http.Response) source.Info {
 		info.Stamp = source.Stamp{Version: etag, Trusted: true}
 	case info.Size >= 0 && (ranged || modified.Before(now)): // a generated reply is always modified just now
 		info.Stamp = stampByTime(info.Size, modified)
+		info.Stamp.Trusted = info.Stamp.Trusted && h.server.RawQuery == "" // a token may name another file
 	}
 	if info.Stamp.Version == "" && !ranged {
 		info.Size = -1 // the next reply may differ
@@ -108,7 +113,7 @@ func (h *httpFiles) Stat(ctx context.Context, path string) (source.Info, error) 
 	if response.ContentLength == 1 {
 		_, _ = io.Copy(io.Discard, response.Body) // which lets the connection be used again
 	}
-	return describe(path, response), nil
+	return h.describe(path, response), nil
 }
 
 func (h *httpFiles) Open(ctx context.Context, file source.Info, offset int64) (io.ReadCloser, int64, error) {
@@ -120,7 +125,7 @@ func (h *httpFiles) Open(ctx context.Context, file source.Info, offset int64) (i
 	if err != nil {
 		return nil, 0, err
 	}
-	now := cmp.Or(describe(file.Path, response).Stamp.Version, file.Stamp.Version)
+	now := cmp.Or(h.describe(file.Path, response).Stamp.Version, file.Stamp.Version)
 	switch {
 	case file.Stamp.Version != "" && now != file.Stamp.Version:
 		err = source.ErrChanged

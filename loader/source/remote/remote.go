@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jdx/go-netrc"
@@ -107,6 +108,9 @@ func statusError(code int, header http.Header, detail string) error {
 func networkError(err error) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
+	}
+	if err != nil && strings.Contains(err.Error(), "Location header") { // which the error quotes
+		return final("the server redirects to a malformed address")
 	}
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return final("%w; name a private authority's certificate in SSL_CERT_FILE", err)

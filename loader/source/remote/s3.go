@@ -78,7 +78,7 @@ func s3Info(key string, size *int64, etag *string, modified *time.Time) source.I
 	if version := bare(etag); version != "" {
 		stamp.Version, stamp.Trusted = version, true
 	}
-	return source.Info{Path: "/" + key, Size: aws.ToInt64(size), Stamp: stamp}
+	return source.Info{Path: "/" + key, Size: aws.ToInt64(size), Stamp: stamp, Pinned: true}
 }
 
 func (f *s3Files) Stat(ctx context.Context, path string) (source.Info, error) {
