@@ -90,7 +90,7 @@ func New() *Settings {
 		{"Identity and changes", []Setting{
 			{"id", "", "FIELDS", "", reading, "the fields whose values are the document's ID", names(&job.ID)},
 			{"match", "", "FIELDS", "", reading, "MongoDB: find documents by these indexed fields, and keep their _id", names(&job.Match)},
-			{"mode", "", "MODE", "upsert with --id or --match, else insert", reading, "insert, insert-new, upsert, merge or delete", choice(&job.Mode, "insert", "insert-new", "upsert", "merge", "delete")},
+			{"mode", "", "MODE", "upsert with --id or --match, else insert", reading, "insert, insert-new, upsert, merge or delete", choice(&job.Mode, loader.Modes()...)},
 			{"newer-by", "", "FIELD", "", reading, "never replace a document whose FIELD is greater", text(&job.NewerBy)},
 			{"compare", "", "WHEN", "auto", Load, "read stored documents to write only changes: auto, always or never", text(&job.Compare)},
 			{"mixed-ids", "", "", "", Load, "load although the stored documents have other IDs, or keys of another type", toggle(&job.MixedIDs)},

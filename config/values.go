@@ -46,10 +46,10 @@ func text[T ~string](target *T) pflag.Value {
 	})
 }
 
-func choice[T ~string](target *T, allowed ...string) pflag.Value {
+func choice[T ~string](target *T, allowed ...T) pflag.Value {
 	return parsed(target, func(text string) (T, error) {
-		if !slices.Contains(allowed, text) {
-			return *target, fmt.Errorf("write one of %s", strings.Join(allowed, ", "))
+		if !slices.Contains(allowed, T(text)) {
+			return *target, fmt.Errorf("write one of %q", allowed)
 		}
 		return T(text), nil
 	})

@@ -76,7 +76,7 @@ func reach(ctx context.Context, source loader.Target, options Options) error {
 	}
 	collection, err := loader.Reach(ctx, source)
 	if err == nil && collection.Missing {
-		return loader.Usagef("there is no %s; check the name", source)
+		return loader.Usagef("the database has no collection %q; check the name", source.Name())
 	}
 	return err
 }

@@ -47,7 +47,7 @@ func (r *run) daysDue(ctx context.Context) (source.Days, error) {
 		return days, nil
 	}
 	days.IsFinished = func(pattern, day string) bool {
-		return slices.ContainsFunc(entries, func(e *history.Entry) bool { return e.Pattern == pattern && e.Day == day && e.State == history.Loaded })
+		return slices.ContainsFunc(entries, func(e *history.Entry) bool { return e.Pattern == pattern && e.Day == day && e.Finished != nil })
 	}
 	return days, nil
 }

@@ -88,7 +88,7 @@ func (d *decoder) decodeChunk(c *chunk) {
 		return
 	}
 	seed := meaningOf(c.reader)
-	d.values.DecimalMark = c.reader.Layout().DecimalMark
+	d.values.PointMayGroup = c.reader.Layout().PointMayGroup
 	c.decoded = slices.Grow(c.decoded, len(c.text)+len(c.text)/4)
 	for i := range c.records {
 		r := &c.records[i]

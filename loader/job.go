@@ -33,6 +33,9 @@ const (
 	ModeDelete    Mode = "delete"
 )
 
+// Modes lists them all.
+func Modes() []Mode { return []Mode{ModeInsert, ModeInsertNew, ModeUpsert, ModeMerge, ModeDelete} }
+
 // Compare says when stored documents are read so that only changes are written.
 type Compare string
 
@@ -123,7 +126,7 @@ type Job struct {
 // The defaults of a Job.
 const (
 	DefaultBatchDocs     = 500
-	DefaultBatchBytes    = 10_000_000
+	defaultBatchBytes    = 10_000_000
 	DefaultParallelFiles = 4
 	DefaultRejects       = "docload-rejects"
 	DefaultMaxRejects    = 1000
@@ -162,7 +165,7 @@ func (j Job) withDefaults() Job {
 	j.MaxRejects = cmp.Or(j.MaxRejects, &Threshold{Value: DefaultMaxRejects})
 	j.MaxPrune = cmp.Or(j.MaxPrune, &Threshold{Value: DefaultMaxPrune, IsPercent: true})
 	j.BatchDocs = cmp.Or(j.BatchDocs, DefaultBatchDocs)
-	j.BatchBytes = cmp.Or(j.BatchBytes, DefaultBatchBytes)
+	j.BatchBytes = cmp.Or(j.BatchBytes, defaultBatchBytes)
 	j.ParallelFiles = cmp.Or(j.ParallelFiles, DefaultParallelFiles)
 	j.Log = cmp.Or(j.Log, slog.New(slog.DiscardHandler))
 	if j.isFeed() {
@@ -197,7 +200,7 @@ func (j Job) Check() error {
 	}{
 		{len(j.Sources) == 0, "no source: name a file, a folder, a pattern or a URL, or - for standard input"},
 		{stdins > 1, "standard input, -, can be read only once"},
-		{!slices.Contains([]Mode{ModeInsert, ModeInsertNew, ModeUpsert, ModeMerge, ModeDelete}, j.Mode),
+		{!slices.Contains(Modes(), j.Mode),
 			fmt.Sprintf("--mode %q is not one of insert, insert-new, upsert, merge and delete", j.Mode)},
 		{!slices.Contains([]Compare{CompareAuto, CompareAlways, CompareNever}, j.Compare),
 			fmt.Sprintf("--compare %q is not one of auto, always and never", j.Compare)},

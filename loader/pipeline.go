@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"hash/maphash"
 	"iter"
 	"runtime"
 	"sync"
@@ -172,4 +173,24 @@ func (p *pipeline) decode() {
 		p.budget.adjust(c.weight - estimate)
 		close(c.ready)
 	}
+}
+
+func newPipeline(job *Job, model Model) *pipeline {
+	p := &pipeline{
+		job: job, limits: model.Limits(), formatOptions: job.Format,
+		keying: &keying{model: model, id: job.ID, match: job.Match, seed: maphash.MakeSeed()},
+		rules:  rules{mode: job.Mode, newerBy: job.NewerBy, rewrite: job.Compare == CompareNever},
+		budget: budget{limit: memoryBudget},
+		tally:  tally{maxRejects: *job.MaxRejects, endless: job.isFeed(), subset: job.isSubset(), budgetSince: time.Now()},
+	}
+	p.shape, _ = shape.Compile(job.Shape, job.Format.DecimalMark, p.limits.NativeTypes) // Check has compiled it
+	p.formatOptions.Arrays = p.shape.Arrays
+	for _, field := range append(job.keyFields(), "_id") {
+		p.formatOptions.Untyped = append(p.formatOptions.Untyped, p.shape.Original(field))
+	}
+	p.formatOptions.Untyped = append(p.formatOptions.Untyped, p.shape.Typed...)
+	if job.Prune {
+		p.kept = new(keySet)
+	}
+	return p
 }

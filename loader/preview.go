@@ -40,8 +40,8 @@ func Preview(ctx context.Context, model Model, job Job, count int, visit func(do
 	for _, w := range listWarnings(v.tally.warnings) {
 		job.Log.Warn(w.String())
 	}
-	for _, setting := range v.shape.Idle() {
-		job.Log.Warn(setting + " named no field of these records")
+	for _, warning := range v.shape.Idle() {
+		job.Log.Warn(warning)
 	}
 	if v.rejected > 0 {
 		return fmt.Errorf("%w: %d would be rejected", ErrIncomplete, v.rejected)

@@ -34,14 +34,14 @@ func (s *keySet) has(hash uint64) bool {
 }
 
 // countStored notes the number of documents that --max-prune is a share of.
-func (r *run) countStored(ctx context.Context) error {
-	if r.pruning.Stored > 0 {
-		return nil
+func (r *run) countStored(ctx context.Context, sequence int64) (err error) {
+	isRetry := r.pruning.Stored > 0 && r.pruning.Sequence == sequence-1
+	if r.pruning.Sequence = sequence; !isRetry {
+		err = r.db.do(ctx, func(ctx context.Context) (err error) {
+			r.pruning.Stored, err = r.db.target.Count(ctx)
+			return err
+		})
 	}
-	err := r.db.do(ctx, func(ctx context.Context) (err error) {
-		r.pruning.Stored, err = r.db.target.Count(ctx)
-		return err
-	})
 	if err != nil || r.ledger == nil || r.job.DryRun {
 		return err
 	}

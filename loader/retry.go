@@ -20,11 +20,11 @@ type Retry struct {
 // The defaults of Retry.
 const (
 	DefaultTimeout  = 20 * time.Second
-	DefaultRetryFor = 5 * time.Minute
+	defaultRetryFor = 5 * time.Minute
 )
 
 func (r Retry) withDefaults() Retry {
-	return Retry{Timeout: cmp.Or(r.Timeout, DefaultTimeout), For: cmp.Or(r.For, DefaultRetryFor)}
+	return Retry{Timeout: cmp.Or(r.Timeout, DefaultTimeout), For: cmp.Or(r.For, defaultRetryFor)}
 }
 
 func (r Retry) backoff() *backoff.Backoff { return &backoff.Backoff{Limit: max(r.For, 0)} }

@@ -65,11 +65,11 @@ func TestEachFormatResumes(t *testing.T) {
 
 func TestTypesRoundNothing(t *testing.T) {
 	u := onMongo(t)
-	u.write("a.json", `{"p":12345678901234567.89,"q":0.1234567890123456789}`)
+	u.write("a.json", `{"p":12345678901234567.89,"o":{"p":0.1234567890123456789}}`)
 	u.write("b.csv", "p;n", "1.500;2,5")
 	u.write("c.csv", "p;n", "1.500;x")
-	u.load(exitIncomplete, ".", "--type", "p=decimal", "--omit", "n,N").says(`field "q": the number is rounded`, "--omit N named no field", "--decimal-mark")
-	u.db.Want(`{"p":{"$numberDecimal":"12345678901234567.89"},"q":0.12345678901234568}`, `{"p":{"$numberDecimal":"1500"}}`)
+	u.load(exitIncomplete, ".", "--type", "p=decimal", "--omit", "n,N").says(`field "p": the number is rounded`, "--omit N: no record has", "--decimal-mark")
+	u.db.Want(`{"p":{"$numberDecimal":"12345678901234567.89"},"o":{"p":0.12345678901234568}}`)
 }
 
 func TestNativeTypesInFirestore(t *testing.T) {

@@ -47,11 +47,8 @@ var (
 // asNumber returns the text of a number with no grouping, and with a point as its decimal mark.
 func (r request) asNumber() (string, error) {
 	text := r.asText()
-	if r.decimalMark == 0 && r.value.Type == bsoncore.TypeString && r.Converter != nil && r.values.DecimalMark != 0 &&
-		(MayBeGrouped([]byte(text), '.') || MayBeGrouped([]byte(text), ',')) {
-		if r.decimalMark = r.values.DecimalMark; r.decimalMark != ',' {
-			return "", errAmbiguousMark
-		}
+	if r.decimalMark == 0 && r.value.Type == bsoncore.TypeString && r.Converter != nil && r.values.PointMayGroup && MayBeGrouped([]byte(text), '.') {
+		return "", errAmbiguousMark
 	}
 	switch {
 	case text == "" || strings.ContainsAny(text, "_xX"):

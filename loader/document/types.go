@@ -15,11 +15,11 @@ type Values struct {
 	// Native is set where the target has times in microseconds, geopoints and references. BSON has
 	// none of them, so they travel as tagged binary values. Elsewhere they take the nearest BSON form.
 	Native bool
-	// Exact names the fields whose numbers a type is to be given to, and so must not be rounded first.
+	// Exact has the paths whose numbers a type is to be given to, and so must not be rounded first.
 	Exact []string
-	// DecimalMark is what the file in hand shows: ',' or, where 1.500 could be either, '?'. Otherwise 0.
-	DecimalMark byte
-	Warnings    Warnings
+	// PointMayGroup says that the file in hand seems to come from where 1.500 is over a thousand.
+	PointMayGroup bool
+	Warnings      Warnings
 }
 
 // The tag is long enough that no binary value of a user's begins with it by chance.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -101,7 +102,7 @@ func (d *Decoder) value(name []byte, depth int) (kind bsoncore.Type, err error) 
 
 // longDouble looks again at the double that ends the output, which may have rounded its text.
 func (d *Decoder) longDouble(name, text []byte) bsoncore.Type {
-	if slices.Contains(d.values.Exact, string(name)) {
+	if slices.ContainsFunc(d.values.Exact, func(path string) bool { return strings.HasSuffix(path, string(name)) && path == d.path() }) {
 		if decimal, err := document.AppendDecimal(nil, string(text)); err == nil {
 			d.out = append(d.out[:len(d.out)-8], decimal...)
 			return bsoncore.TypeDecimal128
@@ -115,6 +116,17 @@ func (d *Decoder) longDouble(name, text []byte) bsoncore.Type {
 		d.values.Warnings.Add(string(name), "the number is rounded to a double; keep its digits with --type PATH=decimal or string", 1)
 	}
 	return bsoncore.TypeDouble
+}
+
+// path names the value being decoded. Only the fields around it do not have their type yet.
+func (d *Decoder) path() string {
+	var names []string
+	for _, start := range d.starts {
+		if name, _, _ := bytes.Cut(d.out[start+1:], []byte{0}); d.out[start] == 0 {
+			names = append(names, string(name))
+		}
+	}
+	return strings.Join(names, ".")
 }
 
 func (d *Decoder) appendUnquoted(quoted []byte) (escaped bool) {

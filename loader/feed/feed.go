@@ -36,8 +36,8 @@ type Options struct {
 // The defaults of Options.
 const (
 	DefaultSpool       = "docload-spool"
-	DefaultSpoolBytes  = 1 << 30
-	DefaultIdleTimeout = 5 * time.Minute
+	defaultSpoolBytes  = 1 << 30
+	defaultIdleTimeout = 5 * time.Minute
 	DefaultLogEvery    = 10 * time.Second
 )
 
@@ -90,8 +90,8 @@ type Receiver struct {
 
 // Open takes the spool of a feed and a destination, with all that an earlier run left in it.
 func Open(address, destination string, options Options, log *slog.Logger) (*Receiver, error) {
-	options.IdleTimeout, options.LogEvery = cmp.Or(options.IdleTimeout, DefaultIdleTimeout), cmp.Or(options.LogEvery, DefaultLogEvery)
-	s, err := openSpool(options.Dir(), address, destination, cmp.Or(options.SpoolBytes, DefaultSpoolBytes), log)
+	options.IdleTimeout, options.LogEvery = cmp.Or(options.IdleTimeout, defaultIdleTimeout), cmp.Or(options.LogEvery, DefaultLogEvery)
+	s, err := openSpool(options.Dir(), address, destination, cmp.Or(options.SpoolBytes, defaultSpoolBytes), log)
 	if err != nil {
 		return nil, fmt.Errorf("the spool in %s (--spool): %w", options.Dir(), err)
 	}

@@ -104,7 +104,8 @@ func (s survey) header() int {
 	}
 	title, candidate := s.rows[first-1], s.rows[first]
 	overFigures, isData := s.against(first)
-	setOff := candidate.line > title.line+1 || len(title.cells) == s.width // by an empty line, or padded by a spreadsheet
+	isPadded := len(title.cells) == s.width && strings.Join(title.cells[1:], "") == "" // as a spreadsheet saves a title
+	setOff := candidate.line > title.line+1 || isPadded
 	isProse := first == 1 && len(title.cells) == 1 && strings.Count(title.cells[0], " ") > 1
 	if isData || !overFigures && !setOff && !isProse {
 		return 0
@@ -180,7 +181,8 @@ func (r *csvReader) readHeader(candidates string) error {
 	headerLine := w.line
 	if len(s.rows) > 0 && r.options.HeaderLine == 0 {
 		headerLine = s.rows[s.header()].line
-		if _, isData := s.against(s.header()); isData {
+		isName := func(cell string) bool { return !looksNumeric.MatchString(cell) }
+		if _, isData := s.against(s.header()); isData || !slices.ContainsFunc(s.rows[s.header()].cells, isName) && len(s.rows[s.header()].cells) > 0 {
 			return fmt.Errorf("line %d holds numbers, so the file seems to have no header; name the columns with --fields, or give --header-line %[1]d", headerLine)
 		}
 	}

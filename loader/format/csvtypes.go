@@ -121,6 +121,7 @@ func (r *csvReader) inferTypes() error {
 		}
 	}
 	fileMark := r.fileMark(found)
+	r.layout.PointMayGroup = fileMark != '.'
 	inferred := map[string]string{}
 	for i, c := range r.columns {
 		c.inferred, c.mark = typeString, cmp.Or(r.options.decimalMark(), found[i].shown.sole(), fileMark)
@@ -154,10 +155,8 @@ func (r *csvReader) fileMark(found []evidence) byte {
 	}
 	switch {
 	case shown.sole() == ',':
-		r.layout.DecimalMark = ','
 		return ','
 	case r.rows.delimiter == ';' && !shown.point: // semicolons come from places where 1.234 is over a thousand
-		r.layout.DecimalMark = '?'
 		return 0
 	}
 	return '.'

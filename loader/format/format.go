@@ -61,10 +61,10 @@ type Reader interface {
 
 // Layout is what was found out about a file.
 type Layout struct {
-	Description string
-	Types       []string // "field: type", in the file's order
-	Notes       []string // what the user should know of how it was read
-	DecimalMark byte     // see document.Values
+	Description   string
+	Types         []string // "field: type", in the file's order
+	Notes         []string // what the user should know of how it was read
+	PointMayGroup bool     // see document.Values
 	// Meaning is the text, outside the records, on which their meaning depends: a CSV header.
 	Meaning []byte
 	// These make a file of some of the records that is read as this one was.

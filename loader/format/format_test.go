@@ -111,6 +111,8 @@ func TestCSV(t *testing.T) {
 		{text: "Report,,\na,b,c\n1,x,\n", want: are(row, "note: line 1")},
 		{text: "1,x\n", want: are(row), options: format.Options{Fields: []string{"a", "b"}}},
 		{text: "1,Ann\n2,Bob\n", want: are("failed: line 1 holds numbers")},
+		{text: "2031-01-01\n2031-01-02\n", want: are("failed: line 1 holds numbers")},
+		{text: "a,b,,\nx,y,z,z\n", want: are(`{"a":"x","b":"y","column3":"z","column4":"z"}`)},
 		{text: "x,x\n1,x\n", want: are(row), options: format.Options{Fields: []string{"a", "b"}, HeaderLine: 1}},
 		{text: "name\nSmith, John\nDoe, Jane\n", want: are("line 2: the row has more", "line 3: the row has more")},
 		{text: "tags\na|b\nc|d\n", want: are(`{"tags":"a|b"}`, `{"tags":"c|d"}`)},

@@ -26,6 +26,9 @@ func (e *Entry) compare(file source.File, marks Marks) (likeness, error) {
 	if e.Stamp.Trusted && e.Stamp.Version == file.Stamp.Version {
 		return same, nil
 	}
+	if e.State == Partial && e.Generated > e.Watermark.Records {
+		return different, nil // it has documents beyond what its digest can vouch for
+	}
 	var last Mark
 	result := different
 	if e.Watermark.Records == 0 {

@@ -40,7 +40,7 @@ func (d *DaysDue) FirstDay(entries, lost []*Entry, today time.Time) time.Time {
 		from = min(from, d.From)
 	}
 	for _, e := range lost {
-		if e.State == Loaded && slices.Contains(d.patterns, e.Pattern) {
+		if e.Finished != nil && slices.Contains(d.patterns, e.Pattern) {
 			from = min(from, e.Day)
 		}
 	}
@@ -53,7 +53,7 @@ func (d *DaysDue) FirstDay(entries, lost []*Entry, today time.Time) time.Time {
 			}
 		}
 		for _, e := range own {
-			if e.State == Pending || e.Day == last.Day || e.Sequence == last.Sequence && (e.Counts.Rejected > 0 || e.State == Partial) {
+			if e.Finished == nil || e.Day == last.Day || e.Sequence == last.Sequence && e.Counts.Rejected > 0 {
 				from = min(from, e.Day)
 			}
 		}

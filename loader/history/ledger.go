@@ -187,3 +187,17 @@ func (l *Ledger) put(ctx context.Context, items []Item) (err error) {
 	}
 	return err
 }
+
+// StartAfresh forgets the inferred types and the last prune of a collection that has lost its documents.
+func (l *Ledger) StartAfresh(ctx context.Context) error {
+	for _, name := range []string{typesName, pruningName} {
+		stored, err := get[Header](ctx, l, name)
+		if err == nil && *stored.revision != "" {
+			err = l.remove(ctx, stored)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -161,7 +161,7 @@ func (p *planner) changed(step *Step, hasOwnIDs bool, base IDBase) {
 	case p.IfChanged == Replace || p.Prune:
 		e.Replacing = true
 	case p.IfChanged == Append && (e.State != Pending || p.Force):
-		if e.State == Loaded {
+		if e.Finished != nil {
 			e.Appended = append(slices.Clip(e.Appended), e.Watermark)
 		}
 		e.IDBase, e.Generated, e.Slack, e.Window, e.Replacing = base, 0, 0, 0, false
@@ -224,7 +224,9 @@ func (p *planner) keepOrder() error {
 		return nil
 	}
 	justThat := "naming only that file"
-	if index := earlier.File.Index; index != nil {
+	if index := earlier.File.Index; earlier.File.Day != "" {
+		justThat = "--date " + earlier.File.Day + " --force"
+	} else if index != nil {
 		justThat = fmt.Sprintf("--index %d", *index)
 	}
 	return fmt.Errorf("%s is new or changed, but comes before untouched files of an earlier run: %s. Are those current, or leftovers? "+

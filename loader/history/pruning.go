@@ -8,7 +8,8 @@ type Pruning struct {
 	Files  int `bson:"files"` // of the last prune that succeeded
 	// Stored is how many documents there were before the first attempt since then; 0 if there was
 	// none. What a wrong file added must not dilute the share that a retry would delete.
-	Stored int64 `bson:"stored"`
+	Stored   int64 `bson:"stored"`
+	Sequence int64 `bson:"sequence"` // of the last attempt; any other load in between outdates Stored
 }
 
 const pruningName = "prune"

@@ -131,7 +131,7 @@ func (s *Shape) addTypes(assignments []string, decimalMark string) error {
 		}
 		tree.add(path, s.watch("--type", path, typed(path, t.WithDecimalMark(decimalMark))))
 		if t.KeepsDigits() {
-			s.Exact = append(s.Exact, path[strings.LastIndexByte(path, '.')+1:])
+			s.Exact = append(s.Exact, path)
 		}
 		if s.Typed = append(s.Typed, path); t.String() == "array" {
 			s.Arrays = append(s.Arrays, path)

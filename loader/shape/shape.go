@@ -82,14 +82,14 @@ func (s *Shape) watch(flag, path string, e edit) edit {
 	}
 }
 
-// Idle returns the settings whose paths have named no field so far.
-func (s *Shape) Idle() (settings []string) {
+// Idle returns a warning for each setting whose path has named no field so far.
+func (s *Shape) Idle() (warnings []string) {
 	for _, w := range s.watched {
 		if !w.matched.Load() {
-			settings = append(settings, w.setting)
+			warnings = append(warnings, w.setting+": no record has a value there; check the name and its case")
 		}
 	}
-	return settings
+	return warnings
 }
 
 // Original returns the path in the file of a field in the shaped document.
@@ -144,8 +144,8 @@ func nested(path string, value bsoncore.Value) []byte {
 	return bsoncore.BuildDocument(nil, bsoncore.AppendValueElement(nil, name, value))
 }
 
-// NestedArrayField holds an array that stood directly in another: [[1]] becomes [{"values":[1]}].
-const NestedArrayField = "values"
+// nestedArrayField holds an array that stood directly in another: [[1]] becomes [{"values":[1]}].
+const nestedArrayField = "values"
 
 func appendUnnested(dst, doc []byte, isArray bool) []byte {
 	dst, start := document.Open(dst)
@@ -154,7 +154,7 @@ func appendUnnested(dst, doc []byte, isArray bool) []byte {
 		case isArray && holdsArray:
 			var wrapper int
 			dst, wrapper = document.Open(document.AppendHeader(dst, bsoncore.TypeEmbeddedDocument, field.Name))
-			dst = appendUnnested(bsoncore.AppendHeader(dst, bsoncore.TypeArray, NestedArrayField), field.Value.Data, true)
+			dst = appendUnnested(bsoncore.AppendHeader(dst, bsoncore.TypeArray, nestedArrayField), field.Value.Data, true)
 			dst = document.Close(dst, wrapper)
 		case document.IsContainer(field.Value):
 			dst = appendUnnested(document.AppendHeader(dst, field.Value.Type, field.Name), field.Value.Data, holdsArray)

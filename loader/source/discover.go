@@ -76,7 +76,7 @@ func (l *Listing) addAll(ctx context.Context, sources []string, options *Options
 
 	var present []int64
 	l.Files = slices.DeleteFunc(l.Files, func(file File) bool { return !options.Index.has(file.Index) })
-	if len(l.Files) == 0 {
+	if len(l.Files) == 0 && len(options.Index) > 0 {
 		return fmt.Errorf("%w: no file has an index in %v; check --index", ErrNoFiles, options.Index)
 	}
 	if len(options.Index) > 0 && len(l.Gaps) == 0 {
@@ -109,7 +109,9 @@ func (l *Listing) addSource(ctx context.Context, source string, options *Options
 		if err != nil {
 			return false, err
 		}
-		if isFinished := options.Days.IsFinished; !foundDay && (isFinished == nil || !isFinished(template.Pattern, template.Day)) {
+		if isFinished := options.Days.IsFinished; !foundDay && isFinished != nil && isFinished(template.Pattern, template.Day) {
+			foundDay = day.Equal(options.Days.To) || found
+		} else if !foundDay {
 			l.Gaps = append(l.Gaps, Redact(dated))
 		}
 		if len(l.Gaps) > gaps {

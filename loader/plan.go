@@ -7,75 +7,37 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
+	"sync"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/format"
 	"github.com/docload/docload/loader/history"
-	"github.com/docload/docload/loader/rejects"
 	"github.com/docload/docload/loader/source"
 )
 
-// find lists the job's files for the given days.
-func (j *Job) find(ctx context.Context, days source.Days) (*source.Listing, error) {
-	listing, err := source.Discover(ctx, j.Sources, source.Options{
-		Index: j.Index, Days: days, Stdin: j.Stdin, Dialers: j.Dialers,
-		Timeout: j.Retry.Timeout, RetryFor: max(j.Retry.For, 0), Notify: func(message string) { j.Log.Warn(message) },
-		Ignore: rejects.IsList, IgnoreDirs: []string{j.Rejects, j.Feed.Dir()},
-	})
-	if errors.Is(err, source.ErrNoFiles) {
-		return nil, &UsageError{Err: err}
+// prepare puts all that a crash must not forget into the history.
+func (r *run) prepare(ctx context.Context, listing *source.Listing) (files []*file, others []*history.Entry, err error) {
+	if r.lostFrom != "" { // before planning voids the entries that show it
+		err = r.oweFrom(ctx, r.lostFrom)
 	}
-	return listing, err
-}
-
-// discover lists this worker's files. The listing goes on using ctx once preparing has ended.
-func (r *run) discover(ctx, preparing context.Context) (*source.Listing, error) {
-	if r.job.isFeed() {
-		return &source.Listing{}, nil
+	if err == nil {
+		files, others, err = r.plan(ctx, listing.Files)
 	}
-	days, err := r.daysDue(preparing)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = r.noteVanished(ctx, others)
 	}
-	finding, cancel := context.WithCancelCause(ctx)
-	detach := context.AfterFunc(preparing, func() { cancel(context.Cause(preparing)) })
-	listing, err := r.job.find(finding, days)
-	if detach(); err != nil {
-		return nil, cmp.Or(context.Cause(preparing), err)
+	if r.job.AllowGaps {
+		listing.FirstGapDay = ""
 	}
-	if r.job.Prune && slices.ContainsFunc(listing.Files, func(f source.File) bool { return f.Identity == "" }) {
-		listing.Close()
-		return nil, Usagef("--prune cannot tell that a pipe is complete; load from files")
+	if err == nil {
+		err = r.oweFrom(ctx, listing.FirstGapDay)
 	}
-	r.summary.Gaps = listing.Gaps
-	for _, gap := range listing.Gaps {
-		r.job.Log.Warn("missing: " + gap)
+	if err == nil && r.job.Prune && len(files) > 0 {
+		err = r.countStored(ctx, files[0].entry.Sequence)
 	}
-	for _, f := range listing.Files {
-		r.named[f.Identity] = true
-	}
-	listing.Files = slices.DeleteFunc(listing.Files, func(f source.File) bool { return !r.job.Shard.has(f) })
-	return listing, nil
-}
-
-// has deals a numbered series out in turn, and other files by a hash. Adding a file moves no other.
-func (s Shard) has(f source.File) bool {
-	if s.Count <= 1 {
-		return true
-	}
-	series, turn := f.Identity, uint64(0)
-	if f.Index != nil {
-		digits := strconv.FormatInt(*f.Index, 10)
-		if at := strings.LastIndex(series, digits); at >= 0 {
-			series, turn = strings.TrimRight(series[:at], "0")+series[at+len(digits):], uint64(*f.Index)
-		}
-	}
-	return (xxh3.HashString(series)>>1+turn)%uint64(s.Count) == uint64(s.Index)
+	return files, others, err
 }
 
 // plan decides which files to load, and marks them in the history. It also returns the entries of
@@ -128,35 +90,6 @@ func (r *run) plan(ctx context.Context, found []source.File) (files []*file, oth
 		}
 	}
 	return files, others, r.tally.checkRejects(false)
-}
-
-// noteVanished counts as gaps the files that this job set out to load, and that are gone.
-func (r *run) noteVanished(ctx context.Context, others []*history.Entry) error {
-	var accepted []*history.Entry
-	job, days := r.job.sourcesHash(), r.job.days()
-	for _, e := range others {
-		otherDay := r.job.Date != "" && (e.Day < days.From.Format(time.DateOnly) || e.Day > days.To.Format(time.DateOnly))
-		if e.State != history.Pending || e.Job != job || otherDay || len(r.job.Index) > 0 {
-			continue
-		}
-		r.summary.Gaps = append(r.summary.Gaps, e.File)
-		r.job.Log.Warn("missing: " + e.File + ", which an earlier run did not finish")
-		if r.job.AllowGaps && !r.job.DryRun && !r.isShared() {
-			e.Job, accepted = "", append(accepted, e)
-		}
-	}
-	if len(accepted) == 0 {
-		return nil
-	}
-	return r.ledger.Save(ctx, accepted)
-}
-
-func (j *Job) sourcesHash() string {
-	var patterns []string
-	for _, s := range j.Sources {
-		patterns = append(patterns, source.PatternOf(s))
-	}
-	return fmt.Sprintf("%016x", xxh3.HashString(strings.Join(patterns, "\n")))
 }
 
 func (r *run) tryPlan(ctx context.Context, found []source.File) (steps []*history.Step, others []*history.Entry, err error) {
@@ -270,4 +203,27 @@ func (r *run) marks(ctx context.Context, f source.File, visit func(history.Mark)
 
 func listed(files []*file) func(context.Context) iter.Seq[*file] {
 	return func(context.Context) iter.Seq[*file] { return slices.Values(files) }
+}
+
+// typeKeeper returns what keeps inferred types the same through the run and, by the history, after it.
+func (r *run) typeKeeper(ctx context.Context) func(map[string]string) (map[string]string, error) {
+	var mu sync.Mutex
+	var agreed map[string]string // never changed once it has been returned
+	return func(inferred map[string]string) (_ map[string]string, err error) {
+		mu.Lock()
+		defer mu.Unlock()
+		merged := map[string]string{}
+		for _, types := range []map[string]string{inferred, agreed} {
+			for field, kind := range types {
+				merged[field] = kind
+			}
+		}
+		if r.ledger != nil && (agreed == nil || len(merged) > len(agreed)) {
+			if merged, err = r.ledger.AgreeTypes(ctx, merged, !r.job.DryRun); err != nil {
+				return nil, err
+			}
+		}
+		agreed = merged
+		return agreed, nil
+	}
 }
