@@ -65,8 +65,10 @@ func tuneCollector(keepsKeys bool) {
 	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	debug.SetGCPercent(400)
-	if debug.SetMemoryLimit(72 << 20); keepsKeys {
+	if keepsKeys {
 		debug.SetMemoryLimit(256 << 20)
+		return
 	}
+	debug.SetGCPercent(400)
+	debug.SetMemoryLimit(72 << 20)
 }

@@ -33,11 +33,11 @@ const matrixAim = 2
 
 func (r result) row(c benchCase) string {
 	figure := func(format string, value float64) string {
-		if value == 0 {
+		if value < 0.005 {
 			return ""
 		}
 		if value < 0.5 {
-			format = "%.2f"
+			format = strings.Replace(format, "%.1f", "%.2f", 1)
 		}
 		return fmt.Sprintf(format, value)
 	}
