@@ -141,7 +141,7 @@ func New() *Settings {
 		{"Pace", []Setting{
 			{"batch-docs", "", "N", n(loader.DefaultBatchDocs), Load, "the most documents in a batch", positive(&job.BatchDocs)},
 			{"batch-bytes", "", "SIZE", "10MB", Load, "the most bytes in a batch", size(&job.BatchBytes)},
-			{"workers", "", "N", "3 to 16, by the latency", Load, "batches in flight", positive(&job.Workers)},
+			{"workers", "", "N", "2 to 16, by the latency", Load, "batches in flight", positive(&job.Workers)},
 			{"parallel-files", "", "N", n(loader.DefaultParallelFiles), Load, "files open at once", positive(&job.ParallelFiles)},
 			{"max-rate", "", "N", "", Load, "the most writes per second, for all shards together", rate(&job.MaxRate)},
 			{"ramp-start", "", "N", "500 on Firestore", Load, "start at N writes per second, and rise 50% every 5 minutes", rate(&job.RampStart)},

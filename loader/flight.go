@@ -7,12 +7,12 @@ import (
 
 // Unless Job.Workers fixes it, the number of batches in flight moves between these.
 const (
-	fewestInFlight = 3
+	fewestInFlight = 2
 	mostInFlight   = 16
 )
 
 // flight limits the batches in flight. More hide a long round trip, but on a saturated server they
-// only contend: on two cores mongod spent a fifth more CPU on eight than on three. So, as TCP Vegas
+// only contend: on two cores mongod spent a quarter more CPU on eight than on two. So, as TCP Vegas
 // does, it estimates from their latency how many are merely queueing, and keeps that to a few.
 type flight struct {
 	slots budget
@@ -25,7 +25,7 @@ type flight struct {
 }
 
 func newFlight(workers int) *flight {
-	f := &flight{fixed: workers > 0, limit: fewestInFlight}
+	f := &flight{fixed: workers > 0, limit: fewestInFlight + 1}
 	if f.fixed {
 		f.limit = float64(workers)
 	}
@@ -53,7 +53,7 @@ func (f *flight) observe(latency time.Duration, bytes int) {
 		f.fastest = latency
 	}
 	const gain = 0.2
-	wanted := 2 + f.limit/6 // a long round trip also varies more
+	wanted := 1 + f.limit/4 // a long round trip also varies more
 	queueing := f.limit * (1 - float64(f.fastest)/float64(max(latency, 1)))
 	f.limit = min(max(f.limit+gain*max(wanted-queueing, -wanted), fewestInFlight), mostInFlight)
 	f.slots.setLimit(int(f.limit))

@@ -45,7 +45,7 @@ func TestThrottlingHalvesThePaceForAWhile(t *testing.T) {
 
 func TestFlightFitsTheRoundTrip(t *testing.T) {
 	const service = 5 * time.Millisecond // of a server that does one batch at a time
-	for roundTrip, want := range map[time.Duration][2]float64{0: {3, 5}, 30 * time.Millisecond: {7, 13}, time.Second: {16, 16}} {
+	for roundTrip, want := range map[time.Duration][2]float64{0: {2, 4}, 30 * time.Millisecond: {7, 13}, time.Second: {16, 16}} {
 		f := newFlight(0)
 		f.observe(roundTrip+service, 1000)
 		for range 100 {

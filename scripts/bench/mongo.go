@@ -182,7 +182,7 @@ func (c contest) measure(b *bench) (r result) {
 		r.note = "the peer does no shaping"
 	}
 	if c.stored == nil {
-		inFlight := 3
+		inFlight := 2
 		if c.deployment != (deployment{}) {
 			inFlight = 12 // to hide the round trips
 		}
