@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/transform"
@@ -229,7 +230,7 @@ func (r *xmlReader) declare(doctype []byte) {
 	r.doctype, r.layout.Meaning = string(doctype)+"\n", bytes.Clone(doctype)
 	for _, entity := range xmlEntity.FindAllStringSubmatch(r.doctype, -1) {
 		// One that refers to others is left undeclared, so that nothing can multiply.
-		if text, err := appendXMLText(nil, []byte(cmp.Or(entity[2], entity[3])), nil); err == nil {
+		if text, err := appendXMLText(nil, []byte(cmp.Or(entity[2], entity[3])), nil); err == nil && utf8.Valid(text) {
 			r.entities[entity[1]] = string(text)
 		}
 	}
