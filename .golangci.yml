@@ -24,7 +24,7 @@ linters:
     depguard:
       rules:
         only-the-command-knows-the-targets:
-          files: ["**/loader/**", "**/export/**", "**/config/**", "!$test"]
+          files: ["**/loader/**", "**/export/**", "**/internal/**", "!**/internal/testdb/**", "!$test"]
           deny:
             - pkg: github.com/docload/docload/targets
             - pkg: go.mongodb.org/mongo-driver/v2/mongo
@@ -32,12 +32,18 @@ linters:
         nothing-below-knows-the-settings:
           files: ["**/loader/**", "**/targets/**"]
           deny:
-            - pkg: github.com/docload/docload/config
+            - pkg: github.com/docload/docload/internal/config
             - pkg: github.com/docload/docload/export
         parts-do-not-know-the-pipeline:
-          files: ["**/loader/*/**"]
+          files: ["**/loader/*/**", "**/internal/**", "!**/internal/config/**", "!**/internal/testdb/**"]
           deny:
             - pkg: github.com/docload/docload/loader$
+        targets-know-only-the-contract:
+          files: ["**/targets/**", "!**/targettest/**", "!$test"]
+          deny:
+            - pkg: github.com/docload/docload/internal/ledger
+            - pkg: github.com/docload/docload/loader/format
+            - pkg: github.com/docload/docload/loader/source
         the-pipeline-does-not-know-the-network-clients:
           files: ["**/loader/*.go"]
           deny:

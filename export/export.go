@@ -10,8 +10,8 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
+	"github.com/docload/docload/internal/convert"
 	"github.com/docload/docload/loader"
-	"github.com/docload/docload/loader/convert"
 	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/extjson"
 	"github.com/docload/docload/loader/shape"

@@ -12,9 +12,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/docload/docload/internal/codec"
 	"github.com/docload/docload/internal/durable"
 	"github.com/docload/docload/loader"
-	"github.com/docload/docload/loader/codec"
 	"github.com/docload/docload/loader/source"
 )
 

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/docload/docload/loader/history"
+	"github.com/docload/docload/internal/ledger"
 )
 
 // database is a Target with all that the loader adds to it: deadlines, retries, pacing, the lease
@@ -20,7 +20,7 @@ type database struct {
 	retry  Retry
 	log    *slog.Logger
 	pacer  *pacer
-	lease  *history.Lease // nil without a history
+	lease  *ledger.Lease // nil without a history
 	// blindInserts says that even a Create could double a document if it came late.
 	blindInserts bool
 

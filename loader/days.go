@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/docload/docload/loader/history"
+	"github.com/docload/docload/internal/ledger"
 	"github.com/docload/docload/loader/source"
 )
 
@@ -47,7 +47,7 @@ func (r *run) daysDue(ctx context.Context) (source.Days, error) {
 		return days, nil
 	}
 	days.IsFinished = func(pattern, day string) bool {
-		return slices.ContainsFunc(entries, func(e *history.Entry) bool { return e.Pattern == pattern && e.Day == day && e.Finished != nil })
+		return slices.ContainsFunc(entries, func(e *ledger.Entry) bool { return e.Pattern == pattern && e.Day == day && e.Finished != nil })
 	}
 	return days, nil
 }

@@ -8,9 +8,9 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
+	"github.com/docload/docload/internal/ledger"
 	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/format"
-	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/shape"
 )
 
@@ -92,7 +92,7 @@ func (d *decoder) decodeChunk(c *chunk) {
 	c.decoded = slices.Grow(c.decoded, len(c.text)+len(c.text)/4)
 	for i := range c.records {
 		r := &c.records[i]
-		if r.sum = history.Sum(r.text, seed); r.outcome != undecided {
+		if r.sum = ledger.Sum(r.text, seed); r.outcome != undecided {
 			continue
 		}
 		if err := d.decode(c, r); err != nil {
@@ -144,7 +144,7 @@ func (d *decoder) decode(c *chunk, r *record) (err error) {
 }
 
 // identify returns the ID under which a record is first stored, and the value that it is fetched by.
-func (d *decoder) identify(doc []byte, seed history.IDBase, r *record) (id, lookup bsoncore.Value, err error) {
+func (d *decoder) identify(doc []byte, seed ledger.IDBase, r *record) (id, lookup bsoncore.Value, err error) {
 	id, hasOwn := document.OwnID(doc)
 	hasKey := len(d.job.ID)+len(d.job.Match) > 0
 	if hasKey {

@@ -12,8 +12,9 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/docload/docload/internal/ledger"
+	"github.com/docload/docload/internal/rejects"
 	"github.com/docload/docload/loader/history"
-	"github.com/docload/docload/loader/rejects"
 	"github.com/docload/docload/loader/source"
 )
 
@@ -76,8 +77,8 @@ func (s Shard) has(f source.File) bool {
 }
 
 // noteVanished counts as gaps the files that this job set out to load, and that are gone.
-func (r *run) noteVanished(ctx context.Context, others []*history.Entry) error {
-	var accepted []*history.Entry
+func (r *run) noteVanished(ctx context.Context, others []*ledger.Entry) error {
+	var accepted []*ledger.Entry
 	job, days := r.job.sourcesHash(), r.job.days()
 	for _, e := range others {
 		otherDay := r.job.Date != "" && (e.Day < days.From.Format(time.DateOnly) || e.Day > days.To.Format(time.DateOnly))

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/docload/docload/internal/ledger"
 	"github.com/docload/docload/loader/feed"
-	"github.com/docload/docload/loader/history"
 )
 
 // streamFeed loads a feed through its spool, whose segments pass through the pipeline as files.
@@ -33,7 +33,7 @@ func (r *run) streamFeed(ctx context.Context) error {
 	err = r.stream(ctx, func(ctx context.Context) iter.Seq[*file] {
 		return func(yield func(*file) bool) {
 			for segment := range receiver.Segments(ctx) {
-				f := &file{File: segment.File, entry: &history.Entry{}, summary: summary, idBase: segment.IDBase, attempt: receiver.SpoolID(), done: segment.Remove}
+				f := &file{File: segment.File, entry: &ledger.Entry{}, summary: summary, idBase: segment.IDBase, attempt: receiver.SpoolID(), done: segment.Remove}
 				if !yield(f) {
 					return
 				}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/docload/docload/internal/backoff"
+	"github.com/docload/docload/internal/ledger"
 	"github.com/docload/docload/loader/history"
 )
 
@@ -18,7 +19,7 @@ func (r *run) hold(ctx, preparing context.Context, abort context.CancelCauseFunc
 	if r.ledger == nil { // with no lease to leave behind, the run itself must outlast its doubtful writes
 		return func() { _ = backoff.Sleep(preparing, time.Until(r.db.doubtUntil())) }, nil
 	}
-	lease, err := r.ledger.Acquire(preparing, history.Terms{
+	lease, err := r.ledger.Acquire(preparing, ledger.Terms{
 		Shared:  r.isShared(),
 		Deletes: r.job.Prune || r.job.Mode == ModeDelete || r.job.IfChanged == history.Replace,
 		Timeout: r.job.Retry.Timeout,

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/docload/docload/internal/ledger"
 	"github.com/docload/docload/loader/feed"
 	"github.com/docload/docload/loader/format"
 	"github.com/docload/docload/loader/history"
@@ -148,7 +149,7 @@ var (
 	// ErrIncomplete says that the run finished, but with rejects or missing files.
 	ErrIncomplete = errors.New("not everything is in")
 	// ErrHeld says that another run holds the collection.
-	ErrHeld = history.ErrHeld
+	ErrHeld = ledger.ErrHeld
 	// ErrStopped says that Job.Stop was closed.
 	ErrStopped = errors.New("stopped; running it again continues from here")
 )

@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/docload/docload/internal/ledger"
+	"github.com/docload/docload/internal/rejects"
 	"github.com/docload/docload/loader/format"
-	"github.com/docload/docload/loader/history"
-	"github.com/docload/docload/loader/rejects"
 	"github.com/docload/docload/loader/shape"
 )
 
@@ -34,7 +34,7 @@ type pipeline struct {
 	serial bool
 
 	db        *database
-	ledger    *history.Ledger // nil without a history
+	ledger    *ledger.Ledger // nil without a history
 	strategy  *strategy
 	guard     *guard
 	rejects   *rejects.Store

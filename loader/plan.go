@@ -11,6 +11,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/docload/docload/internal/ledger"
 	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/format"
 	"github.com/docload/docload/loader/history"
@@ -18,7 +19,7 @@ import (
 )
 
 // prepare puts all that a crash must not forget into the history.
-func (r *run) prepare(ctx context.Context, listing *source.Listing) (files []*file, others []*history.Entry, err error) {
+func (r *run) prepare(ctx context.Context, listing *source.Listing) (files []*file, others []*ledger.Entry, err error) {
 	if r.lostFrom != "" { // before planning voids the entries that show it
 		err = r.oweFrom(ctx, r.lostFrom)
 	}
@@ -42,22 +43,22 @@ func (r *run) prepare(ctx context.Context, listing *source.Listing) (files []*fi
 
 // plan decides which files to load, and marks them in the history. It also returns the entries of
 // the collection's other files.
-func (r *run) plan(ctx context.Context, found []source.File) (files []*file, others []*history.Entry, err error) {
+func (r *run) plan(ctx context.Context, found []source.File) (files []*file, others []*ledger.Entry, err error) {
 	const mostTries = 20 // each conflict is another worker's start
-	var steps []*history.Step
+	var steps []*ledger.Step
 	for try := 1; ; try++ {
 		if steps, others, err = r.tryPlan(ctx, found); !errors.Is(err, history.ErrConflict) || try == mostTries {
 			break
 		}
 	}
-	if errors.Is(err, history.ErrAmbiguous) {
+	if errors.Is(err, ledger.ErrAmbiguous) {
 		return nil, nil, &UsageError{Err: err}
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	nothingToLoad := !slices.ContainsFunc(steps, func(step *history.Step) bool { return step.Load })
-	ownBase := history.NewIDBase()
+	nothingToLoad := !slices.ContainsFunc(steps, func(step *ledger.Step) bool { return step.Load })
+	ownBase := ledger.NewIDBase()
 	for i, step := range steps {
 		e := step.Entry
 		summary := &FileSummary{Name: step.File.Name, Index: step.File.Index, Status: StatusFailed, Reason: step.Reason, EarlierRejects: e.Counts.Rejected}
@@ -92,7 +93,7 @@ func (r *run) plan(ctx context.Context, found []source.File) (files []*file, oth
 	return files, others, r.tally.checkRejects(false)
 }
 
-func (r *run) tryPlan(ctx context.Context, found []source.File) (steps []*history.Step, others []*history.Entry, err error) {
+func (r *run) tryPlan(ctx context.Context, found []source.File) (steps []*ledger.Step, others []*ledger.Entry, err error) {
 	collection, entries, err := r.currentEntries(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -102,20 +103,20 @@ func (r *run) tryPlan(ctx context.Context, found []source.File) (steps []*histor
 			return nil, nil, err
 		}
 	}
-	ledger := cmp.Or(r.ledger, history.NewLedger(nil, "", ""))
-	steps, err = ledger.Plan(found, entries, history.Rules{
+	planner := cmp.Or(r.ledger, ledger.New(nil, "", ""))
+	steps, err = planner.Plan(found, entries, ledger.Rules{
 		Settings: r.job.fingerprint(), IfChanged: r.job.IfChanged,
 		Force: r.job.Force, Prune: r.job.Prune, AnyOrder: r.job.AnyOrder,
 		Overwrites: r.job.overwrites() && r.job.NewerBy == "", GeneratesIDs: r.job.generatesIDs(),
 		Selection: len(r.job.Index) > 0, Subset: r.job.isSubset(), Among: len(r.named), Job: r.job.sourcesHash(), LastPruned: r.pruning.Files,
 		Keyed:  slices.ContainsFunc(r.job.keyFields(), func(field string) bool { return field != document.IDField }),
 		Window: int64((r.mostUnsettled() + 2) * r.job.BatchDocs),
-	}, func(f source.File, visit func(history.Mark) bool) error { return r.marks(ctx, f, visit) })
+	}, func(f source.File, visit func(ledger.Mark) bool) error { return r.marks(ctx, f, visit) })
 	if err != nil {
 		return nil, nil, err
 	}
 	r.strategy = newStrategy(r.job, r.limits, collection, r.serial)
-	others = slices.DeleteFunc(entries, func(e *history.Entry) bool { return r.named[e.File] })
+	others = slices.DeleteFunc(entries, func(e *ledger.Entry) bool { return r.named[e.File] })
 	r.collectionID = collection.ID
 	if r.ledger == nil || r.job.DryRun {
 		return steps, others, nil
@@ -124,8 +125,8 @@ func (r *run) tryPlan(ctx context.Context, found []source.File) (steps []*histor
 }
 
 // claim marks every file that will be loaded as pending, before any is written.
-func (r *run) claim(ctx context.Context, steps []*history.Step, collection Collection) (err error) {
-	var dirty []*history.Entry
+func (r *run) claim(ctx context.Context, steps []*ledger.Step, collection Collection) (err error) {
+	var dirty []*ledger.Entry
 	outlasted := map[string]bool{}
 	for _, step := range steps {
 		if e := step.Contested; e != nil && r.isShared() && !outlasted[e.Writer] {
@@ -169,7 +170,7 @@ func (r *run) inspect(ctx context.Context, create bool) (collection Collection, 
 // currentEntries returns the history, having durably voided what a lost collection has outdated.
 // Every run does that before it writes. So a history read after finding documents is current, and
 // one read before finding none is void.
-func (r *run) currentEntries(ctx context.Context) (collection Collection, entries []*history.Entry, err error) {
+func (r *run) currentEntries(ctx context.Context) (collection Collection, entries []*ledger.Entry, err error) {
 	if collection, err = r.inspect(ctx, false); err != nil || r.ledger == nil {
 		return collection, nil, err
 	}
@@ -181,7 +182,7 @@ func (r *run) currentEntries(ctx context.Context) (collection Collection, entrie
 			return collection, nil, cmp.Or(err, history.ErrConflict)
 		}
 	}
-	voided := history.Void(outdated(entries, collection), collection.Empty)
+	voided := ledger.Void(outdated(entries, collection), collection.Empty)
 	if len(voided) == 0 || r.job.DryRun {
 		return collection, entries, nil
 	}
@@ -191,7 +192,7 @@ func (r *run) currentEntries(ctx context.Context) (collection Collection, entrie
 	return collection, entries, cmp.Or(err, r.ledger.Save(ctx, voided))
 }
 
-func (r *run) marks(ctx context.Context, f source.File, visit func(history.Mark) bool) error {
+func (r *run) marks(ctx context.Context, f source.File, visit func(ledger.Mark) bool) error {
 	content := startReadAhead(ctx, f, new(traffic))
 	defer content.stop()
 	reader, err := format.Open(content, f.Name, r.formatOptions)

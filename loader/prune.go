@@ -12,8 +12,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/docload/docload/internal/ledger"
 	"github.com/docload/docload/loader/document"
-	"github.com/docload/docload/loader/history"
 )
 
 // keySet holds the hashes of a run's keys, in 8 bytes each. A collision can only spare a document.
@@ -65,7 +65,7 @@ func (r *run) checkComplete(files []*file) error {
 
 // prune deletes the documents that are in none of the files. It finds them all before it deletes
 // one, and keeps their IDs in a temporary file meanwhile.
-func (r *run) prune(ctx context.Context, files []*file, otherEntries []*history.Entry) error {
+func (r *run) prune(ctx context.Context, files []*file, otherEntries []*ledger.Entry) error {
 	if err := r.checkComplete(files); err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (r *run) prune(ctx context.Context, files []*file, otherEntries []*history.
 	}
 	remembers := r.ledger != nil && !r.job.DryRun
 	if remembers && doomed > 0 { // the files that this run did not name are about to lose documents
-		if err := r.ledger.Save(ctx, history.Void(otherEntries, false)); err != nil {
+		if err := r.ledger.Save(ctx, ledger.Void(otherEntries, false)); err != nil {
 			return err
 		}
 	}

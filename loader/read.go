@@ -9,18 +9,18 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/docload/docload/internal/ledger"
 	"github.com/docload/docload/loader/format"
-	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/source"
 )
 
 // file is one file on its way through the pipeline.
 type file struct {
 	source.File
-	entry           *history.Entry // guarded by the tally's lock
-	summary         *FileSummary   // likewise
-	resume          history.Mark   // where loading starts
-	idBase          history.IDBase
+	entry           *ledger.Entry // guarded by the tally's lock
+	summary         *FileSummary  // likewise
+	resume          ledger.Mark   // where loading starts
+	idBase          ledger.IDBase
 	generatedBefore int64  // as its entry had it at the start
 	attempt         string // names its rejects
 	// tracked says that its entry is kept in the history.
@@ -104,7 +104,7 @@ func (p *pipeline) cut(ctx context.Context, f *file) {
 		}
 		if p.job.Skip > 0 || p.job.Limit > 0 {
 			if p.position++; p.position <= p.job.Skip {
-				f.entry.Advance(history.Sum(cut.Text, meaningOf(reader)), false) // the settler has not met this file yet
+				f.entry.Advance(ledger.Sum(cut.Text, meaningOf(reader)), false) // the settler has not met this file yet
 				continue
 			}
 		}
@@ -132,12 +132,12 @@ func (p *pipeline) emit(ctx context.Context, c *chunk) {
 }
 
 // passSettled passes over the records before the watermark without decoding them.
-func passSettled(reader format.Reader, watermark history.Mark) error {
+func passSettled(reader format.Reader, watermark ledger.Mark) error {
 	if watermark.Records == 0 {
 		return nil
 	}
-	var reached history.Mark
-	err := readMarks(reader, func(m history.Mark) bool {
+	var reached ledger.Mark
+	err := readMarks(reader, func(m ledger.Mark) bool {
 		reached = m
 		return m.Records < watermark.Records
 	})
@@ -147,9 +147,9 @@ func passSettled(reader format.Reader, watermark history.Mark) error {
 	return err
 }
 
-func readMarks(reader format.Reader, visit func(history.Mark) bool) error {
+func readMarks(reader format.Reader, visit func(ledger.Mark) bool) error {
 	seed := meaningOf(reader)
-	for mark := (history.Mark{}); ; {
+	for mark := (ledger.Mark{}); ; {
 		cut, err := reader.Next()
 		if err == io.EOF {
 			return nil
@@ -157,10 +157,10 @@ func readMarks(reader format.Reader, visit func(history.Mark) bool) error {
 		if err != nil {
 			return err
 		}
-		if mark = mark.Next(history.Sum(cut.Text, seed)); !visit(mark) {
+		if mark = mark.Next(ledger.Sum(cut.Text, seed)); !visit(mark) {
 			return nil
 		}
 	}
 }
 
-func meaningOf(reader format.Reader) uint64 { return history.Sum(reader.Layout().Meaning, 0) }
+func meaningOf(reader format.Reader) uint64 { return ledger.Sum(reader.Layout().Meaning, 0) }

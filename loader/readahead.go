@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/docload/docload/loader/codec"
+	"github.com/docload/docload/internal/codec"
 	"github.com/docload/docload/loader/source"
 )
 

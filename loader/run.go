@@ -9,15 +9,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/docload/docload/loader/history"
-	"github.com/docload/docload/loader/rejects"
+	"github.com/docload/docload/internal/ledger"
+	"github.com/docload/docload/internal/rejects"
 )
 
 // Run loads a job's files into a target. It returns a nil error only if everything is in, and a
 // summary in every case. Test the error for *UsageError, ErrIncomplete, ErrHeld and ErrStopped;
 // after any other, running the same job again continues it. A Target serves one Run at a time.
 func Run(ctx context.Context, target Target, job Job) (*Summary, error) {
-	r := &run{named: map[string]bool{}, pruning: &history.Pruning{}, summary: &Summary{Files: []*FileSummary{}, Target: target.String()}}
+	r := &run{named: map[string]bool{}, pruning: &ledger.Pruning{}, summary: &Summary{Files: []*FileSummary{}, Target: target.String()}}
 	if err := job.Check(); err != nil {
 		return r.summary, err
 	}
@@ -36,7 +36,7 @@ func Run(ctx context.Context, target Target, job Job) (*Summary, error) {
 	r.db.pacer = newPacer(&job, r.limits)
 	if !job.NoHistory {
 		store := retriedStore{target: target, retry: job.Retry, onFailure: r.db.noteFailure}
-		r.ledger = history.NewLedger(store, target.Name(), target.RunID())
+		r.ledger = ledger.New(store, target.Name(), target.RunID())
 	}
 
 	err := r.load(ctx)
@@ -57,9 +57,9 @@ type run struct {
 	owedRejects  int64
 	named        map[string]bool // the files that the sources have, for all shards
 	collectionID string
-	pruning      *history.Pruning
-	due          *history.DaysDue // nil unless the job is catching up
-	lostFrom     string           // the first day to catch up on, if that is because the collection lost its documents
+	pruning      *ledger.Pruning
+	due          *ledger.DaysDue // nil unless the job is catching up
+	lostFrom     string          // the first day to catch up on, if that is because the collection lost its documents
 }
 
 func (r *run) load(parent context.Context) error {

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/docload/docload/internal/rejects"
 	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/history"
-	"github.com/docload/docload/loader/rejects"
 )
 
 // settle takes committed batches in the order in which they were made. It alone saves rejects,

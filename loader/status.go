@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/docload/docload/internal/ledger"
 	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/source"
 )
@@ -34,17 +35,17 @@ func ReadStatus(ctx context.Context, target Target, retry Retry) (*Status, error
 	if err != nil {
 		return nil, err
 	}
-	ledger := history.NewLedger(retriedStore{target: target, retry: retry.withDefaults()}, target.Name(), target.RunID())
-	entries, err := ledger.Entries(ctx)
+	kept := ledger.New(retriedStore{target: target, retry: retry.withDefaults()}, target.Name(), target.RunID())
+	entries, err := kept.Entries(ctx)
 	if err != nil {
 		return nil, err
 	}
-	holders, err := ledger.Holders(ctx)
+	holders, err := kept.Holders(ctx)
 	status := &Status{Target: target.String(), Running: []string{}, Files: []FileStatus{}}
 	for _, holder := range holders {
 		status.Running = append(status.Running, holder.String())
 	}
-	history.Void(outdated(entries, collection), collection.Empty)
+	ledger.Void(outdated(entries, collection), collection.Empty)
 	for _, e := range entries {
 		status.Files = append(status.Files, FileStatus{
 			Name: e.File, Index: e.Index, State: e.State, Counts: e.Counts, FirstReject: e.FirstReject,
@@ -56,6 +57,6 @@ func ReadStatus(ctx context.Context, target Target, retry Retry) (*Status, error
 }
 
 // outdated returns the entries that speak of documents which the collection has lost.
-func outdated(entries []*history.Entry, collection Collection) []*history.Entry {
-	return slices.DeleteFunc(slices.Clone(entries), func(e *history.Entry) bool { return !collection.Empty && e.CollectionID == collection.ID })
+func outdated(entries []*ledger.Entry, collection Collection) []*ledger.Entry {
+	return slices.DeleteFunc(slices.Clone(entries), func(e *ledger.Entry) bool { return !collection.Empty && e.CollectionID == collection.ID })
 }

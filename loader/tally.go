@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/docload/docload/internal/ledger"
 	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/history"
 )
@@ -134,7 +135,7 @@ func (t *tally) finish(f *file, whole bool) {
 
 // unsaved returns copies of the entries that changed since the last call, and the finished files
 // that wait to hear of it.
-func (t *tally) unsaved() (entries []*history.Entry, finished []*file) {
+func (t *tally) unsaved() (entries []*ledger.Entry, finished []*file) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	seen := map[*file]bool{}

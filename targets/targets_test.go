@@ -5,10 +5,10 @@ import (
 	"os"
 	"testing"
 
+	"github.com/docload/docload/internal/ledger"
 	"github.com/docload/docload/internal/testdb"
 	"github.com/docload/docload/internal/testenv"
 	"github.com/docload/docload/loader"
-	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/targets/firestore"
 	"github.com/docload/docload/targets/mongodb"
 	"github.com/docload/docload/targets/targettest"
@@ -34,7 +34,7 @@ func TestFirestoreNamedDatabaseAndPath(t *testing.T) {
 
 // Stored documents have these IDs, so a change here would double them.
 func TestGeneratedIDsNeverChange(t *testing.T) {
-	seed := history.IDBase{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 255}.Plus(2)
+	seed := ledger.IDBase{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 255}.Plus(2)
 	objectID, _ := mongodb.Model{}.GeneratedID(nil, seed)
 	name, _ := firestore.Model{}.GeneratedID(nil, seed)
 	if got := hex.EncodeToString(objectID) + " " + string(name[4:len(name)-1]); got != "0102030405060708090a0c01 rmgz6aa2gkhgxn6kmjpreq3u" {

@@ -16,10 +16,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/docload/docload/internal/codec"
 	"github.com/docload/docload/internal/testdb"
 	"github.com/docload/docload/internal/testenv"
 	"github.com/docload/docload/loader"
-	"github.com/docload/docload/loader/codec"
 )
 
 // binary is the real program, which every test here runs.

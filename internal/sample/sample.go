@@ -10,7 +10,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/docload/docload/loader/codec"
+	"github.com/docload/docload/internal/codec"
 )
 
 // Pet is one made-up animal. As JSON it has about 550 bytes.

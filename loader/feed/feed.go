@@ -20,7 +20,7 @@ import (
 	"time"
 
 	"github.com/docload/docload/internal/backoff"
-	"github.com/docload/docload/loader/codec"
+	"github.com/docload/docload/internal/codec"
 	"github.com/docload/docload/loader/format"
 	"github.com/docload/docload/loader/source"
 )

@@ -10,7 +10,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
-	"github.com/docload/docload/loader/convert"
+	"github.com/docload/docload/internal/convert"
 	"github.com/docload/docload/loader/document"
 )
 

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/docload/docload/loader/codec"
-	"github.com/docload/docload/loader/convert"
+	"github.com/docload/docload/internal/codec"
+	"github.com/docload/docload/internal/convert"
 	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/extjson"
 )

@@ -14,6 +14,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
+	"github.com/docload/docload/internal/ledger"
 	"github.com/docload/docload/loader"
 	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/extjson"
@@ -176,7 +177,7 @@ func testKeys(s suite) {
 		seen[string(key)] = true
 	}
 	for n := range int64(1000) {
-		data, kind := s.target.GeneratedID(nil, history.IDBase{}.Plus(n))
+		data, kind := s.target.GeneratedID(nil, ledger.IDBase{}.Plus(n))
 		add(data, kind, nil)
 	}
 	for _, pair := range [][2]string{{"a|b", "c"}, {"a", "b|c"}, {"a%7Cb", "c"}, {"a/b", "c"}, {"ab", "c"}, {"a", "bc"}} {

@@ -1,4 +1,4 @@
-package history
+package ledger
 
 import (
 	"context"
@@ -9,15 +9,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/source"
-)
-
-// The states of an Entry.
-const (
-	Pending = "pending" // a run set out to load it, and has not finished
-	Loaded  = "loaded"
-	Partial = "partial" // only a subset of it was ever asked for
-	Cleared = "cleared" // its documents are gone: the collection was emptied, recreated or pruned
 )
 
 // Entry is what is known of one file.
@@ -55,37 +48,12 @@ type Progress struct {
 	// Milestones are the digests after 1, 2, 4, 8… records, by which a change is found early.
 	Milestones []int64 `bson:"milestones,omitempty"`
 	// BeforeReject is the digest before the last record, if that was rejected: it may have been cut.
-	BeforeReject *int64     `bson:"before_reject,omitempty"`
-	Counts       Counts     `bson:"counts"`
-	FirstReject  *Reject    `bson:"first_reject,omitempty"`
-	Started      time.Time  `bson:"started"`
-	Updated      time.Time  `bson:"updated"`
-	Finished     *time.Time `bson:"finished,omitempty"`
-}
-
-// Counts account for records: Read is the sum of the others.
-type Counts struct {
-	Read      int64 `bson:"read" json:"read"`
-	Written   int64 `bson:"written" json:"written"`
-	Unchanged int64 `bson:"unchanged" json:"unchanged"`
-	Skipped   int64 `bson:"skipped" json:"skipped"`
-	Rejected  int64 `bson:"rejected" json:"rejected"`
-}
-
-// Add adds other counts to these.
-func (c *Counts) Add(other Counts) {
-	c.Read += other.Read
-	c.Written += other.Written
-	c.Unchanged += other.Unchanged
-	c.Skipped += other.Skipped
-	c.Rejected += other.Rejected
-}
-
-// Reject says where a record was refused, and why.
-type Reject struct {
-	Line   int64  `bson:"line" json:"line"`
-	Field  string `bson:"field" json:"field,omitempty"`
-	Reason string `bson:"reason" json:"reason"`
+	BeforeReject *int64          `bson:"before_reject,omitempty"`
+	Counts       history.Counts  `bson:"counts"`
+	FirstReject  *history.Reject `bson:"first_reject,omitempty"`
+	Started      time.Time       `bson:"started"`
+	Updated      time.Time       `bson:"updated"`
+	Finished     *time.Time      `bson:"finished,omitempty"`
 }
 
 // Mark is a place in a file, with a digest of the records before it. It does not depend on the
@@ -162,9 +130,9 @@ func (l *Ledger) Save(ctx context.Context, entries []*Entry) error { return save
 // own, and another content does not do so unasked.
 func Void(entries []*Entry, surelyGone bool) (voided []*Entry) {
 	for _, e := range entries {
-		wasLoaded := e.State != Cleared && (e.State == Loaded || e.Watermark.Records > 0 || len(e.Appended) > 0)
-		if wasLoaded || e.State == Cleared && surelyGone && e.Generated > 0 {
-			e.State, e.Progress, e.Appended = Cleared, Progress{Watermark: e.Watermark, Updated: time.Now()}, nil
+		wasLoaded := e.State != history.Cleared && (e.State == history.Loaded || e.Watermark.Records > 0 || len(e.Appended) > 0)
+		if wasLoaded || e.State == history.Cleared && surelyGone && e.Generated > 0 {
+			e.State, e.Progress, e.Appended = history.Cleared, Progress{Watermark: e.Watermark, Updated: time.Now()}, nil
 			if voided = append(voided, e); surelyGone {
 				e.Generated = 0
 			}

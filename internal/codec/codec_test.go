@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/docload/docload/loader/codec"
+	"github.com/docload/docload/internal/codec"
 )
 
 const text = "one\ntwo\n"

@@ -1,9 +1,10 @@
-package history
+package ledger
 
 import (
 	"math/bits"
 	"slices"
 
+	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/source"
 )
 
@@ -26,7 +27,7 @@ func (e *Entry) compare(file source.File, marks Marks) (likeness, error) {
 	if e.Stamp.Trusted && e.Stamp.Version == file.Stamp.Version {
 		return same, nil
 	}
-	if e.State == Partial && e.Generated > e.Watermark.Records {
+	if e.State == history.Partial && e.Generated > e.Watermark.Records {
 		return different, nil // it has documents beyond what its digest can vouch for
 	}
 	var last Mark
@@ -41,7 +42,7 @@ func (e *Entry) compare(file source.File, marks Marks) (likeness, error) {
 		case m == e.Watermark:
 			result = same
 		case m.Records > e.Watermark.Records:
-			if result == same && e.State == Loaded {
+			if result == same && e.State == history.Loaded {
 				result = grown
 			}
 			return len(e.Appended) > 0 && result == different

@@ -1,4 +1,4 @@
-package history
+package ledger
 
 import (
 	"errors"
@@ -7,13 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/source"
-)
-
-// The answers to a changed file of records without IDs.
-const (
-	Replace = "replace"
-	Append  = "append"
 )
 
 // Rules are the settings that decide which files a run loads.
@@ -104,31 +99,31 @@ func (p *planner) judge(file source.File, found *Entry, base IDBase, marks Marks
 		return step, nil
 	}
 	step.Entry = new(*found)
-	if found.State == Pending {
+	if found.State == history.Pending {
 		step.Contested = found
 	}
 	hasOwnIDs := p.GeneratesIDs && found.Generated > 0
-	startsOver := p.Force || p.Prune || p.Subset || found.Settings != p.Settings || found.State == Cleared || found.State == Partial
+	startsOver := p.Force || p.Prune || p.Subset || found.Settings != p.Settings || found.State == history.Cleared || found.State == history.Partial
 	if !startsOver || hasOwnIDs {
 		if step.content, err = found.compare(file, marks); err != nil {
 			return nil, fmt.Errorf("%s: %w", file.Name, err)
 		}
 	}
 	switch {
-	case step.content == appendedAgain && p.IfChanged == Append && !p.Prune:
+	case step.content == appendedAgain && p.IfChanged == history.Append && !p.Prune:
 		step.Load, step.Reason = false, "this content was appended before"
 	case step.content == different || step.content == appendedAgain:
 		p.changed(step, hasOwnIDs, base)
 	case startsOver:
 		p.restart(step, p.whyAgain(found))
-	case step.content == same && found.State == Loaded:
+	case step.content == same && found.State == history.Loaded:
 		step.Load, step.Reason = false, "already loaded (--force loads it again)"
 	default:
 		if step.content == lastMended {
 			step.Entry.Milestones = slices.Clone(found.Milestones)
 			step.Entry.takeBackReject()
 		}
-		if step.fresh = found.State == Loaded; step.fresh {
+		if step.fresh = found.State == history.Loaded; step.fresh {
 			step.Entry.Sequence = p.sequence
 		}
 		if records := step.Entry.Watermark.Records; records > 0 {
@@ -140,9 +135,9 @@ func (p *planner) judge(file source.File, found *Entry, base IDBase, marks Marks
 
 func (p *planner) whyAgain(found *Entry) string {
 	switch {
-	case found.State == Cleared:
+	case found.State == history.Cleared:
 		return "loading again: its documents are gone from the collection"
-	case found.State != Partial && found.Settings != p.Settings && !p.Subset:
+	case found.State != history.Partial && found.Settings != p.Settings && !p.Subset:
 		return "loading again: the settings have changed"
 	}
 	return ""
@@ -158,9 +153,9 @@ func (p *planner) changed(step *Step, hasOwnIDs bool, base IDBase) {
 	e := step.Entry
 	switch {
 	case !hasOwnIDs:
-	case p.IfChanged == Replace || p.Prune:
+	case p.IfChanged == history.Replace || p.Prune:
 		e.Replacing = true
-	case p.IfChanged == Append && (e.State != Pending || p.Force):
+	case p.IfChanged == history.Append && (e.State != history.Pending || p.Force):
 		if e.Finished != nil {
 			e.Appended = append(slices.Clip(e.Appended), e.Watermark)
 		}
@@ -175,7 +170,7 @@ func (p *planner) checkChanged() error {
 	if len(p.unasked) == 0 {
 		return nil
 	}
-	if p.IfChanged == Append {
+	if p.IfChanged == history.Append {
 		return fmt.Errorf("%s changed before its load had finished. If it has been mended, --if-changed replace overwrites the part "+
 			"that is in; if it is new data, --force adds it beside that part", names(p.unasked))
 	}
@@ -184,7 +179,7 @@ func (p *planner) checkChanged() error {
 }
 
 func (p *planner) checkKeyed() error {
-	doubled := slices.DeleteFunc(slices.Clone(p.steps), func(s *Step) bool { return s.found == nil || !s.found.Keyed || s.found.State == Cleared })
+	doubled := slices.DeleteFunc(slices.Clone(p.steps), func(s *Step) bool { return s.found == nil || !s.found.Keyed || s.found.State == history.Cleared })
 	if len(doubled) == 0 || !p.GeneratesIDs || p.Force {
 		return nil
 	}
@@ -203,7 +198,7 @@ func (p *planner) keepOrder() error {
 	var superseded int64 // the last run of which a loaded file has since been changed
 	for i, step := range p.steps[first:] {
 		found := step.found
-		if found != nil && found.State == Loaded && step.content == different {
+		if found != nil && found.State == history.Loaded && step.content == different {
 			superseded = max(superseded, found.Sequence)
 		}
 		switch {
@@ -241,7 +236,7 @@ func (p *planner) checkBackfill(others map[string]*Entry) error {
 	}
 	latest := map[string]string{}
 	for _, e := range others {
-		if e.Watermark.Records > 0 && e.State != Cleared {
+		if e.Watermark.Records > 0 && e.State != history.Cleared {
 			latest[e.Pattern] = max(latest[e.Pattern], e.Day)
 		}
 	}
@@ -257,7 +252,7 @@ func (p *planner) checkBackfill(others map[string]*Entry) error {
 func (p *planner) checkFileCount(entries []*Entry) error {
 	var last Entry
 	for _, e := range entries {
-		if e.Among > 0 && e.State != Cleared && e.Sequence > last.Sequence {
+		if e.Among > 0 && e.State != history.Cleared && e.Sequence > last.Sequence {
 			last = *e
 		}
 	}
@@ -278,22 +273,22 @@ func (p *planner) finish(step *Step) {
 		return
 	}
 	// A subset leaves alone what a whole load has recorded of the same content.
-	keepsEntry := p.Subset && found != nil && step.content != different && (found.State == Loaded || found.State == Pending)
+	keepsEntry := p.Subset && found != nil && step.content != different && (found.State == history.Loaded || found.State == history.Pending)
 	if step.Dirty = file.Identity != "" && !keepsEntry; !step.Dirty {
 		return
 	}
 	// Past its watermark an unfinished file may have stored records that it no longer has.
-	if found != nil && found.State == Pending && !p.Subset && p.GeneratesIDs && e.IDBase == found.IDBase && found.Stamp.Version != file.Stamp.Version {
+	if found != nil && found.State == history.Pending && !p.Subset && p.GeneratesIDs && e.IDBase == found.IDBase && found.Stamp.Version != file.Stamp.Version {
 		e.Slack, e.Replacing = max(e.Slack, e.Window), e.Replacing || e.Generated > 0
 	}
-	e.State, e.Finished, e.Updated = Pending, nil, time.Now()
+	e.State, e.Finished, e.Updated = history.Pending, nil, time.Now()
 	if p.Subset {
-		e.State = Partial
+		e.State = history.Partial
 	}
 	if e.Job = p.Job; step.fresh && !p.Selection {
 		e.Among = p.Among
 	}
-	e.Keyed, e.HadRecords = p.Keyed, found != nil && found.State != Cleared && !p.Force && (found.HadRecords || found.Watermark.Records > 0)
+	e.Keyed, e.HadRecords = p.Keyed, found != nil && found.State != history.Cleared && !p.Force && (found.HadRecords || found.Watermark.Records > 0)
 	e.Index, e.Pattern, e.Day, e.Stamp = file.Index, file.Pattern, file.Day, file.Stamp
 	e.Settings, e.Window = p.Settings, max(e.Window, p.Window)
 }

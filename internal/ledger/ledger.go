@@ -1,60 +1,32 @@
-// Package history keeps, in the target database itself, what has been loaded and who is loading.
-// docs/history.md describes the stored format.
-package history
+// Package ledger keeps a collection's history: which files are loaded and how far, who is loading, and
+// what a run must load next. docs/history.md describes the stored format.
+package ledger
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"golang.org/x/sync/errgroup"
-)
 
-// Collection is where a Store keeps its items.
-const Collection = "_docload"
+	"github.com/docload/docload/loader/history"
+)
 
 const formatVersion = 1
 
-// Item is one stored document of the history.
-type Item struct {
-	ID       string
-	Body     bson.Raw      // nil in a Put deletes the item
-	Revision string        // changes with every Put; empty for an item that is not stored
-	Age      time.Duration // since the last Put, by the server's clock
-}
-
-// Store is what a target provides for the history. Reads see every write that was acknowledged.
-type Store interface {
-	// List returns the items whose IDs begin with the prefix, in the order of their IDs.
-	List(ctx context.Context, prefix string) ([]Item, error)
-	// Put durably stores each item whose Revision is still the stored one. If that is all of them it
-	// sets their new revisions, and otherwise it returns ErrConflict. It need not be atomic.
-	Put(ctx context.Context, items []Item) error
-	// Idle reports whether the server is sure to have no request of the run, under way or to come.
-	Idle(ctx context.Context, run string) bool
-}
-
-// ErrConflict says that another run wrote an item first.
-var ErrConflict = errors.New("another run has changed the history")
-
-// NewRunID returns the name under which one run writes.
-func NewRunID() string { return strings.ToLower(rand.Text()[:16]) }
-
 // Ledger is one run's view of one collection's history.
 type Ledger struct {
-	store      Store
+	store      history.Store
 	collection string
 	run        string
 }
 
-// NewLedger returns the history of a collection.
-func NewLedger(store Store, collection, run string) *Ledger {
+// New returns the history of a collection.
+func New(store history.Store, collection, run string) *Ledger {
 	return &Ledger{store: store, collection: collection, run: run}
 }
 
@@ -99,11 +71,11 @@ func list[T any, P pointerTo[T]](ctx context.Context, l *Ledger, prefix string) 
 	items := make([]P, len(stored))
 	for i, s := range stored {
 		if format, _ := s.Body.Lookup("format").AsInt64OK(); format != formatVersion {
-			return nil, fmt.Errorf("%s/%s has format %d, and this docload reads format %d; upgrade docload", Collection, s.ID, format, formatVersion)
+			return nil, fmt.Errorf("%s/%s has format %d, and this docload reads format %d; upgrade docload", history.Collection, s.ID, format, formatVersion)
 		}
 		items[i] = new(T)
 		if err := bson.Unmarshal(s.Body, items[i]); err != nil {
-			return nil, fmt.Errorf("%s/%s is damaged (%w); delete it to have its file loaded again", Collection, s.ID, err)
+			return nil, fmt.Errorf("%s/%s is damaged (%w); delete it to have its file loaded again", history.Collection, s.ID, err)
 		}
 		h := items[i].header()
 		h.id, h.age, h.revision = s.ID, s.Age, new(s.Revision)
@@ -134,7 +106,7 @@ func save[P item](ctx context.Context, l *Ledger, items ...P) error {
 }
 
 func savePart[P item](ctx context.Context, l *Ledger, items []P) error {
-	puts := make([]Item, len(items))
+	puts := make([]history.Item, len(items))
 	for i, it := range items {
 		h := it.header()
 		h.Format, h.Collection, h.Writer = formatVersion, l.collection, l.run
@@ -142,7 +114,7 @@ func savePart[P item](ctx context.Context, l *Ledger, items []P) error {
 		if err != nil {
 			return err
 		}
-		puts[i] = Item{ID: h.id, Body: body, Revision: *h.revision}
+		puts[i] = history.Item{ID: h.id, Body: body, Revision: *h.revision}
 	}
 	if err := l.put(ctx, puts); err != nil {
 		return err
@@ -154,14 +126,14 @@ func savePart[P item](ctx context.Context, l *Ledger, items []P) error {
 }
 
 func (l *Ledger) remove(ctx context.Context, h *Header) error {
-	return l.put(ctx, []Item{{ID: h.id, Revision: *h.revision}})
+	return l.put(ctx, []history.Item{{ID: h.id, Revision: *h.revision}})
 }
 
 // put tells a true conflict from one with this run's own write, whose reply was lost.
-func (l *Ledger) put(ctx context.Context, items []Item) (err error) {
+func (l *Ledger) put(ctx context.Context, items []history.Item) (err error) {
 	const mostTries = 8
 	for range mostTries {
-		if err = l.store.Put(ctx, items); !errors.Is(err, ErrConflict) {
+		if err = l.store.Put(ctx, items); !errors.Is(err, history.ErrConflict) {
 			return err
 		}
 		for i := range items {
@@ -169,7 +141,7 @@ func (l *Ledger) put(ctx context.Context, items []Item) (err error) {
 			if err != nil {
 				return err
 			}
-			var stored Item
+			var stored history.Item
 			var writer string
 			if len(found) > 0 {
 				stored = found[0]
@@ -181,7 +153,7 @@ func (l *Ledger) put(ctx context.Context, items []Item) (err error) {
 			case writer == l.run:
 				items[i].Revision = stored.Revision
 			case stored.Revision != items[i].Revision:
-				return ErrConflict
+				return history.ErrConflict
 			}
 		}
 	}

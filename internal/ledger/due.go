@@ -1,10 +1,12 @@
-package history
+package ledger
 
 import (
 	"context"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/docload/docload/loader/history"
 )
 
 // DaysDue is what a job that catches up still owes, beyond what its files' entries show.
@@ -46,7 +48,7 @@ func (d *DaysDue) FirstDay(entries, lost []*Entry, today time.Time) time.Time {
 	}
 	for _, pattern := range d.patterns {
 		var last Entry
-		own := slices.DeleteFunc(slices.Clone(entries), func(e *Entry) bool { return e.Pattern != pattern || e.State == Cleared })
+		own := slices.DeleteFunc(slices.Clone(entries), func(e *Entry) bool { return e.Pattern != pattern || e.State == history.Cleared })
 		for _, e := range own {
 			if e.Day > last.Day || e.Day == last.Day && e.Sequence > last.Sequence {
 				last = *e

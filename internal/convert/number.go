@@ -13,8 +13,8 @@ import (
 	"github.com/docload/docload/loader/document"
 )
 
-// MayBeGrouped reports whether the one mark in a number, as in 1,234, could part thousands.
-func MayBeGrouped(number []byte, mark byte) bool {
+// mayBeGrouped reports whether the one mark in a number, as in 1,234, could part thousands.
+func mayBeGrouped(number []byte, mark byte) bool {
 	whole, rest, _ := bytes.Cut(bytes.TrimLeft(number, "+-"), []byte{mark})
 	return len(rest) == 3 && len(whole) >= 1 && len(whole) <= 3 && whole[0] != '0'
 }
@@ -26,7 +26,7 @@ func ShowsMark(number []byte) byte {
 		return 0
 	}
 	switch mark := number[at]; {
-	case bytes.IndexAny(number, ".,") == at && !MayBeGrouped(number, mark):
+	case bytes.IndexAny(number, ".,") == at && !mayBeGrouped(number, mark):
 		return mark
 	case mark == '.' && bytes.IndexByte(number, ',') > 0 && groupedByCommas.Match(number):
 		return mark
@@ -47,7 +47,7 @@ var (
 // asNumber returns the text of a number with no grouping, and with a point as its decimal mark.
 func (r request) asNumber() (string, error) {
 	text := r.asText()
-	if r.decimalMark == 0 && r.value.Type == bsoncore.TypeString && r.Converter != nil && r.values.PointMayGroup && MayBeGrouped([]byte(text), '.') {
+	if r.decimalMark == 0 && r.value.Type == bsoncore.TypeString && r.Converter != nil && r.values.PointMayGroup && mayBeGrouped([]byte(text), '.') {
 		return "", errAmbiguousMark
 	}
 	switch {
@@ -55,7 +55,7 @@ func (r request) asNumber() (string, error) {
 		return "", errOtherKind
 	case r.value.Type != bsoncore.TypeString || r.decimalMark != ',' && !strings.ContainsAny(text, ", '\u00a0\u202f") && strings.Count(text, ".") < 2:
 		return text, nil
-	case r.decimalMark == 0 && strings.Count(text, ",") == 1 && MayBeGrouped([]byte(text), ','):
+	case r.decimalMark == 0 && strings.Count(text, ",") == 1 && mayBeGrouped([]byte(text), ','):
 		return "", errAmbiguousMark
 	case r.decimalMark != ',' && groupedByCommas.MatchString(text):
 		return strings.ReplaceAll(spaceGroups.Replace(text), ",", ""), nil
@@ -74,7 +74,7 @@ func toInt(r request) ([]byte, bsoncore.Type, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	if r.decimalMark == 0 && text == r.asText() && r.value.Type == bsoncore.TypeString && MayBeGrouped([]byte(text), '.') {
+	if r.decimalMark == 0 && text == r.asText() && r.value.Type == bsoncore.TypeString && mayBeGrouped([]byte(text), '.') {
 		return nil, 0, errAmbiguousMark
 	}
 	n, err := strconv.ParseInt(text, 10, 64)

@@ -17,8 +17,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/docload/docload/internal/codec"
 	"github.com/docload/docload/internal/durable"
-	"github.com/docload/docload/loader/codec"
+	"github.com/docload/docload/internal/ledger"
 	"github.com/docload/docload/loader/format"
 	"github.com/docload/docload/loader/history"
 )
@@ -81,7 +82,7 @@ func (s *Store) Save(origin Origin, reject Reject) error {
 		p = &pair{earlier: s.listed(origin, reject.Record)}
 		s.open[origin.Attempt] = p
 	}
-	hash := fmt.Sprintf("%016x", uint64(history.Mark{Digest: reject.Record}.Next(reject.Sum).Digest))
+	hash := fmt.Sprintf("%016x", uint64(ledger.Mark{Digest: reject.Record}.Next(reject.Sum).Digest))
 	if p.earlier[hash] {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package history
+package ledger
 
 import (
 	"context"
@@ -7,6 +7,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/docload/docload/loader/history"
 )
 
 // Holder is the stored form of a lease.
@@ -83,7 +85,7 @@ func (l *Ledger) Acquire(ctx context.Context, terms Terms) (*Lease, error) {
 		if err == nil {
 			break
 		}
-		if !errors.Is(err, ErrConflict) {
+		if !errors.Is(err, history.ErrConflict) {
 			return nil, err
 		}
 	}
@@ -104,7 +106,7 @@ func (l *Lease) renew(ctx context.Context) error {
 	defer l.mu.Unlock()
 	if err == nil {
 		l.validUntil = sent.Add(l.holder.ttl() - l.terms.interval()/2)
-	} else if errors.Is(err, ErrConflict) {
+	} else if errors.Is(err, history.ErrConflict) {
 		l.validUntil = time.Time{}
 	}
 	return err
@@ -118,7 +120,7 @@ func (l *Lease) renewIfDue(ctx context.Context) error {
 }
 
 func lost(err error) error {
-	if errors.Is(err, ErrConflict) {
+	if errors.Is(err, history.ErrConflict) {
 		return fmt.Errorf("%w: it took the lease over while this run was stalled, so this run has stopped", ErrHeld)
 	}
 	return err

@@ -1,4 +1,4 @@
-package history
+package ledger
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/docload/docload/internal/backoff"
+	"github.com/docload/docload/loader/history"
 )
 
 // outlast returns once no lease has a name with this prefix, and ErrHeld if a live run has one. It
@@ -30,7 +31,7 @@ func (l *Lease) outlast(ctx context.Context, prefix string, meanwhile func(conte
 			case h.Writer == l.ledger.run:
 				return nil
 			case h.age >= h.ttl() || dead && (!h.Overwrites && !l.terms.Deletes || l.ledger.store.Idle(ctx, h.Writer)):
-				if err := l.ledger.remove(ctx, &h.Header); err != nil && !errors.Is(err, ErrConflict) {
+				if err := l.ledger.remove(ctx, &h.Header); err != nil && !errors.Is(err, history.ErrConflict) {
 					return err
 				}
 				continue

@@ -1,10 +1,12 @@
-package history
+package ledger
 
 import (
 	"context"
 	"errors"
 	"maps"
 	"slices"
+
+	"github.com/docload/docload/loader/history"
 )
 
 // inferredTypes are the types that a collection's CSV columns and XML elements were first given.
@@ -41,7 +43,7 @@ func (l *Ledger) AgreeTypes(ctx context.Context, inferred map[string]string, kee
 		if keep && len(stored.Fields) > known {
 			err = save(ctx, l, stored)
 		}
-		if !errors.Is(err, ErrConflict) { // a conflict means that another run has made progress
+		if !errors.Is(err, history.ErrConflict) { // a conflict means that another run has made progress
 			return agreed, err
 		}
 	}

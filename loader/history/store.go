@@ -1,0 +1,41 @@
+// Package history has what targets and callers see of the load history: the store that a target
+// provides for it, and the terms in which a file's progress is reported.
+package history
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strings"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+)
+
+// Collection is where a Store keeps its items.
+const Collection = "_docload"
+
+// Item is one stored document of the history.
+type Item struct {
+	ID       string
+	Body     bson.Raw      // nil in a Put deletes the item
+	Revision string        // changes with every Put; empty for an item that is not stored
+	Age      time.Duration // since the last Put, by the server's clock
+}
+
+// Store is what a target provides for the history. Reads see every write that was acknowledged.
+type Store interface {
+	// List returns the items whose IDs begin with the prefix, in the order of their IDs.
+	List(ctx context.Context, prefix string) ([]Item, error)
+	// Put durably stores each item whose Revision is still the stored one. If that is all of them it
+	// sets their new revisions, and otherwise it returns ErrConflict. It need not be atomic.
+	Put(ctx context.Context, items []Item) error
+	// Idle reports whether the server is sure to have no request of the run, under way or to come.
+	Idle(ctx context.Context, run string) bool
+}
+
+// ErrConflict says that another run wrote an item first.
+var ErrConflict = errors.New("another run has changed the history")
+
+// NewRunID returns the name under which one run writes.
+func NewRunID() string { return strings.ToLower(rand.Text()[:16]) }
