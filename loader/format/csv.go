@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/docload/docload/loader/document"
@@ -248,7 +249,16 @@ func (r *csvReader) Decode(dst, text []byte, scratch *Scratch) ([]byte, error) {
 	case len(cells) < r.namedColumns():
 		scratch.Values.Warnings.Add("", "the row has fewer cells than the header; the rest are taken as empty", 1)
 	}
+	if isTotal(cells[0]) {
+		scratch.Values.Warnings.Add("", "a row that starts with Total is taken for a record; if it is a sum, remove it or leave it out with --where", 1)
+	}
 	return r.appendFields(dst, r.fields, cells, scratch)
+}
+
+func isTotal(label []byte) bool {
+	return slices.ContainsFunc([]string{"total", "totals", "total:", "subtotal", "grand total"}, func(word string) bool {
+		return len(label) == len(word) && strings.EqualFold(string(label), word)
+	})
 }
 
 // namedColumns leaves out those that delimiters at the header's end made.

@@ -88,6 +88,29 @@ type evidence struct {
 	filled, notBool, notInt bool
 	notDouble               marks // with which of them it is none
 	shown                   marks // by numbers that could have no other
+
+	numbers, words int // counted until there are too many words for them to be strays
+	word           []byte
+	wordLine       int64
+}
+
+// mostStrayWords covers a row of units and one of totals.
+const mostStrayWords = 2
+
+func (e *evidence) countWords(cell []byte, line int64) {
+	if len(cell) == 0 || e.words > mostStrayWords {
+		return
+	}
+	switch _, isNumber := plainNumber(cell); {
+	case isNumber:
+		e.numbers++
+	case '0' <= cell[0] && cell[0] <= '9' || cell[0] == '+': // a code, which is text by right
+		e.words = mostStrayWords + 1
+	case e.words == 0:
+		e.words, e.word, e.wordLine = 1, bytes.Clone(cell), line
+	default:
+		e.words++
+	}
 }
 
 func (e *evidence) add(cell []byte) {
@@ -117,6 +140,7 @@ func (r *csvReader) inferTypes() error {
 		if cells, err := r.rows.split(record.Text, len(found), &scratch); err == nil && record.Err == nil && len(cells) <= len(found) {
 			for i, cell := range cells {
 				found[i].add(cell)
+				found[i].countWords(cell, record.Line)
 			}
 		}
 	}
@@ -187,6 +211,10 @@ func (r *csvReader) adopt(c *column, agreed string, e evidence) {
 	case typeCommaDouble:
 		c.inferred, c.mark = typeDouble, cmp.Or(r.options.decimalMark(), e.shown.sole(), ',')
 	default:
+		if e.numbers > 2*e.words && e.words > 0 && e.words <= mostStrayWords {
+			r.layout.Notes = append(r.layout.Notes, fmt.Sprintf("column %q stays text because of line %d, %.40q; if that line is units, "+
+				"a total or another header, remove it, or give --type %[1]s=double to have it rejected", c.name, e.wordLine, e.word))
+		}
 		if e.notInt && e.typeWith(c.mark) == typeString && e.notDouble != (marks{point: true, comma: true}) {
 			r.layout.Notes = append(r.layout.Notes, fmt.Sprintf(
 				"column %q stays text, as its marks may part thousands or decimals; give --type %[1]s=double and --decimal-mark", c.name))

@@ -3,16 +3,14 @@
 package format
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/docload/docload/internal/codec"
 	"github.com/docload/docload/internal/convert"
@@ -96,7 +94,7 @@ var formats = map[string]func(*window, Options) (Reader, error){
 // Check reports a setting that has no meaning.
 func (o Options) Check() error {
 	if _, known := formats[o.Format]; !known && o.Format != "" {
-		return fmt.Errorf("--format %q is not one of json, ndjson, csv, tsv and xml", o.Format)
+		return fmt.Errorf("--format %q is not one of %s", o.Format, strings.Join(slices.Sorted(maps.Keys(formats)), ", "))
 	}
 	if _, err := htmlindex.Get(o.Encoding); err != nil && o.Encoding != "" {
 		return fmt.Errorf("--encoding %q is not known; use a name such as windows-1252, latin1, shift_jis or utf-16le", o.Encoding)
@@ -106,78 +104,14 @@ func (o Options) Check() error {
 
 // Open reads the start of a file's decompressed content and returns the Reader for its format.
 func Open(content io.Reader, name string, options Options) (Reader, error) {
-	var decoder transform.Transformer = transform.Nop
-	if encoding, err := htmlindex.Get(options.Encoding); err == nil && encoding != unicode.UTF8 {
-		decoder = encoding.NewDecoder()
+	w, err := openText(content, options.Encoding)
+	if err != nil {
+		return nil, err
 	}
-	w := newWindow(transform.NewReader(content, unicode.BOMOverride(decoder)))
 	extension := strings.TrimPrefix(strings.ToLower(path.Ext(codec.TrimExtension(name))), ".")
 	format, err := detect(w, extension, options)
 	if err != nil {
 		return nil, err
 	}
 	return formats[format](w, options)
-}
-
-// byteOrderMark starts a file of rejects, which is UTF-8, where --encoding would have it misread.
-func byteOrderMark(options Options) string {
-	if options.Encoding == "" {
-		return ""
-	}
-	return "\ufeff"
-}
-
-var notText = []struct {
-	at            int
-	magic, remedy string
-}{
-	{257, "ustar", "a tar archive; unpack it, or pipe it through tar -xO"},
-	{0, "PAR1\x15", "a Parquet file; convert it to NDJSON or CSV"},
-	{0, "Obj\x01", "an Avro file; convert it to NDJSON or CSV"},
-	{0, "\xd0\xcf\x11\xe0", "an Excel workbook or other Office document; save it as CSV"},
-	{0, "PK\x03\x04", "a zip archive or xlsx workbook; a zip is read only from a file of its own, named .zip if remote, and a workbook must be saved as CSV"},
-	{0, "%PDF-", "a PDF; export its data as CSV"},
-	{0, "SQLite format 3\x00", "an SQLite database; export its tables as CSV"},
-	{0, "7z\xbc\xaf", "a 7z archive; unpack it"},
-	{0, "\x04\x22\x4d\x18", "compressed with lz4; pipe it through lz4 -dc"},
-	{0, "\x1f\x8b", "compressed twice; pipe it through gzip -dc"},
-}
-
-func detect(w *window, extension string, options Options) (string, error) {
-	if options.Format == "ndjson" {
-		return options.Format, nil
-	}
-	for len(bytes.TrimLeft(w.data, spaces)) == 0 && len(w.data) < 1<<16 && w.more() {
-	}
-	for _, kind := range notText {
-		if len(w.data) > kind.at && bytes.HasPrefix(w.data[kind.at:], []byte(kind.magic)) && (kind.at == 0 || w.data[kind.at-1] == 0) {
-			return "", fmt.Errorf("the file is not text but %s", kind.remedy)
-		}
-	}
-	if head := w.data[:min(len(w.data), 64)]; bytes.Count(head, []byte{0}) > 1 {
-		return "", errors.New("the file is not text; if it is UTF-16 with no byte order mark, give --encoding utf-16le, and if it is a mongodump, use mongorestore")
-	}
-	text := bytes.TrimLeft(w.data, spaces)
-	startsWith := func(prefix string) bool {
-		return len(text) >= len(prefix) && strings.EqualFold(string(text[:len(prefix)]), prefix)
-	}
-	_, named := formats[extension]
-	isTable := extension == "csv" || extension == "tsv"
-	switch {
-	case options.Format != "":
-		return options.Format, nil
-	case startsWith("<html"), startsWith("<!doctype html"):
-		return "", errors.New("the file is a web page, perhaps a server's error message; fetch it again")
-	case startsWith("<?xml") && named && extension != "xml":
-		return "", fmt.Errorf("the file is named .%s but holds XML, perhaps a server's error message; fetch it again, or give --format xml", extension)
-	case len(text) == 0, startsWith(`{"`), startsWith("[{"), !isTable && (text[0] == '{' || text[0] == '['):
-		return "json", nil
-	case named:
-		return extension, nil
-	case text[0] == '<':
-		return "xml", nil
-	case len(options.Fields) > 0, options.Delimiter != "", looksLikeTable(w):
-		return "csv", nil
-	}
-	return "", w.failure(errors.New("neither its name nor its content tells the file's format; give --format, or leave the file out"))
 }

@@ -96,6 +96,9 @@ func TestJSON(t *testing.T) {
 		{text: `{"data":{"rows":[]}}`, want: are(`failed: line 1: --records data.items names no array in the object that ends here; its fields include ["data.rows"]`), options: items},
 		{text: utf16, want: are(`{"a":"é"}`)},
 		{text: "{\"a\":\"\xe9\x80\"}", want: are(`{"a":"é€"}`), options: format.Options{Encoding: "windows-1252"}},
+		{text: "{\"a\":\"\xa0\"}\n" + two, want: are("line 1: field \"a\": the text is not valid", two), options: format.Options{Encoding: "shift_jis"}},
+		{text: strings.Replace(utf16, "\xe9\x00", "\x3d\xd8", 1), want: are("line 1: field \"a\": the text is not valid")},
+		{text: "\ufeff{\"a\":\"\ufffd\"}", want: are("{\"a\":\"\ufffd\"}"), options: format.Options{Encoding: "shift_jis"}},
 	})
 }
 
@@ -123,6 +126,8 @@ func TestCSV(t *testing.T) {
 		{text: "a;b\n1,250;x\n", want: are(`{"a":1.25,"b":"x"}`), options: format.Options{Agree: func(map[string]string) (map[string]string, error) {
 			return map[string]string{"a": "double,"}, nil
 		}}},
+		{text: "w\nkg\n1\n2\n3\n", want: are(`{"w":"kg"}`, `{"w":"1"}`, `{"w":"2"}`, `{"w":"3"}`, `note: column "w" stays text because of line 2, "kg"`)},
+		{text: "b,a\nx,1\nTotal,1\n", want: are(`{"b":"x","a":1}`, `{"b":"Total","a":1}`, "warning: : a row that starts with Total")},
 		{text: "a;b\n1,5;x\n", want: are(`{"a":1.5,"b":"x"}`)},
 		{text: "a;b\n1,234;2.500\n", want: are(`{"a":"1,234","b":"2.500"}`, `note: column "a"`, `note: column "b"`)},
 		{text: "a;b\n1,234;2,5\n", want: are(`{"a":1.234,"b":2.5}`)},
@@ -149,6 +154,8 @@ func TestXML(t *testing.T) {
 		{text: `<r><x><n:p><p>1</p></n:p></x><p a="2"/></r>`, want: are(`{"p":"1"}`, `{"@a":"2"}`), options: format.Options{Records: "p"}},
 		{text: `<r><q/></r>`, want: are("failed: --records p names no element"), options: format.Options{Records: "p"}},
 		{text: "<?xml version='1.0' encoding='windows-1252'?><r><p>\x80</p></r>", want: are(`{"#text":"€"}`)},
+		{text: "\ufeff<?xml version='1.0' encoding='windows-1252'?><r><p>€</p></r>", want: are(`{"#text":"€"}`)},
+		{text: "<?xml version='1.0' encoding='shift_jis'?><r><p>\xa0</p></r>", want: are("line 1: the text is not valid")},
 		{text: `<!DOCTYPE r [<!ENTITY me "I>"><!ENTITY x SYSTEM "other.txt"><!ENTITY two "&me;&me;">]><r><p>&me;</p><p>&x;</p><p>&two;</p></r>`,
 			want: are(`{"#text":"I>"}`, "line 1: the entity &x;", "line 1: the entity &two;")},
 		{text: "<r>\n<p><a>1</b></p>\n<p><a>R&D</a></p>\n<p>1 < 2</p><p a=1/><p>ok</p></r>", want: are(`line 2: field "a"`, `line 3: field "a"`, "line 4: ", "line 4: ", `{"#text":"ok"}`)},

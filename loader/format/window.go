@@ -26,6 +26,8 @@ type window struct {
 	line    int64 // of data[0]
 	newline byte
 	err     error // why the source gave no more
+	// encodingKnown says that what the text declares of its encoding no longer counts.
+	encodingKnown bool
 }
 
 func newWindow(source io.Reader) *window { return &window{source: source, line: 1, newline: '\n'} }
@@ -138,47 +140,4 @@ func (w *window) restOfLine() (Record, error) {
 		return Record{Line: line, Err: errTooLong}, nil
 	}
 	return Record{Text: text, Line: line}, nil
-}
-
-// Types are inferred from this many records, or fewer if they are very long.
-const (
-	sampleRecords = 10_000
-	sampleBytes   = 16 << 20
-)
-
-// sampler reads a file's first records ahead, and then hands them out again.
-type sampler struct {
-	cut   func() (Record, error)
-	ahead []Record
-	err   error // what ended the sample early
-}
-
-func (s *sampler) fill() {
-	for size := 0; len(s.ahead) < sampleRecords && size < sampleBytes; {
-		var record Record
-		if record, s.err = s.cut(); s.err != nil {
-			return
-		}
-		record.Text = bytes.Clone(record.Text)
-		s.ahead, size = append(s.ahead, record), size+len(record.Text)
-	}
-}
-
-func (s *sampler) Next() (Record, error) {
-	if len(s.ahead) > 0 {
-		record := s.ahead[0]
-		s.ahead[0], s.ahead = Record{}, s.ahead[1:]
-		return record, nil
-	}
-	if s.err != nil {
-		return Record{}, s.err
-	}
-	return s.cut()
-}
-
-func (o Options) agree(inferred map[string]string) (map[string]string, error) {
-	if o.Agree == nil {
-		return inferred, nil
-	}
-	return o.Agree(inferred)
 }

@@ -40,13 +40,13 @@ var (
 
 func newXML(w *window, options Options) (Reader, error) {
 	w.find(0, '>')
-	// A declaration that could be read is not in UTF-16, or has been turned into UTF-8 already.
-	if found := xmlEncoding.FindSubmatch(w.data); found != nil && options.Encoding == "" && !bytes.HasPrefix(bytes.ToLower(found[1]), []byte("utf")) {
+	// A declaration that could be read is not in UTF-16, whatever it says.
+	if found := xmlEncoding.FindSubmatch(w.data); found != nil && !w.encodingKnown && !bytes.HasPrefix(bytes.ToLower(found[1]), []byte("utf")) {
 		encoding, err := htmlindex.Get(string(found[1]))
 		if err != nil {
 			return nil, fmt.Errorf("line 1: the declared encoding, %q, is not known; give --encoding", found[1])
 		}
-		w = newWindow(transform.NewReader(io.MultiReader(bytes.NewReader(w.data), w.source), encoding.NewDecoder()))
+		w = newWindow(transform.NewReader(io.MultiReader(bytes.NewReader(w.data), w.source), strictDecoder{encoding.NewDecoder()}))
 	}
 	r := &xmlReader{w: w, element: options.Records, entities: map[string]string{}, arrays: &xmlPath{}}
 	r.layout = Layout{Description: "XML", Extension: ".xml", Separator: "\n", Tail: "\n</docload-rejects>\n"}
