@@ -54,9 +54,12 @@ type batcher struct {
 	retired []*batch // dispatched, oldest first, and still in latest
 }
 
+func (p *pipeline) batchDocs() int {
+	return p.db.pacer.batchDocs(min(p.job.BatchDocs, p.limits.BatchDocs))
+}
+
 func (p *pipeline) batch(ctx, reading context.Context) error {
-	b := batcher{pipeline: p, latest: map[uint64]*group{}}
-	b.maxDocs = p.db.pacer.batchDocs(min(p.job.BatchDocs, p.limits.BatchDocs))
+	b := batcher{pipeline: p, maxDocs: p.batchDocs(), latest: map[uint64]*group{}}
 	for {
 		c := b.next(ctx, reading)
 		if c == nil {

@@ -18,12 +18,7 @@ func (j *Job) days() source.Days {
 // daysDue returns the days that --date names or, without it, those that the job has to catch up on.
 func (r *run) daysDue(ctx context.Context) (source.Days, error) {
 	days := r.job.days()
-	var patterns []string
-	for _, s := range r.job.Sources {
-		if source.HasDate(s) {
-			patterns = append(patterns, source.PatternOf(s))
-		}
-	}
+	patterns := patternsOf(slices.DeleteFunc(slices.Clone(r.job.Sources), func(s string) bool { return !source.HasDate(s) }))
 	if len(patterns) == 0 || r.job.Date != "" || r.ledger == nil {
 		return days, nil
 	}

@@ -101,9 +101,12 @@ func (r *run) noteVanished(ctx context.Context, others []*ledger.Entry) error {
 }
 
 func (j *Job) sourcesHash() string {
-	var patterns []string
-	for _, s := range j.Sources {
+	return fmt.Sprintf("%016x", xxh3.HashString(strings.Join(patternsOf(j.Sources), "\n")))
+}
+
+func patternsOf(sources []string) (patterns []string) {
+	for _, s := range sources {
 		patterns = append(patterns, source.PatternOf(s))
 	}
-	return fmt.Sprintf("%016x", xxh3.HashString(strings.Join(patterns, "\n")))
+	return patterns
 }

@@ -61,7 +61,7 @@ func (p *pipeline) evict(ctx context.Context, f *file, numbers []int64) (int, er
 
 // deleteIDs deletes documents and counts them as pruned, for a file or for the run alone.
 func (p *pipeline) deleteIDs(ctx context.Context, ids []bsoncore.Value, file *FileSummary) error {
-	for part := range slices.Chunk(ids, p.db.pacer.batchDocs(min(p.job.BatchDocs, p.limits.BatchDocs))) {
+	for part := range slices.Chunk(ids, p.batchDocs()) {
 		writes := make([]*Write, len(part))
 		for i, id := range part {
 			const overhead = 100

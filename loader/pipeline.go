@@ -155,26 +155,6 @@ func (p *pipeline) drain(ctx context.Context, abort context.CancelCauseFunc, cau
 // graceAfterFailure is how long a failed run waits for a database that may be gone.
 const graceAfterFailure = 2 * time.Second
 
-func (p *pipeline) lastCheckpoint(ctx context.Context, outcome error) error {
-	if KindOf(outcome) != 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, graceAfterFailure)
-		defer cancel()
-	}
-	return p.checkpoint(ctx)
-}
-
-func (p *pipeline) decode() {
-	d := newDecoder(p.job, p.keying, p.shape)
-	for c := range p.undecoded {
-		d.decodeChunk(c)
-		estimate := c.weight
-		c.weight = c.memory()
-		p.budget.adjust(c.weight - estimate)
-		close(c.ready)
-	}
-}
-
 func newPipeline(job *Job, model Model) *pipeline {
 	p := &pipeline{
 		job: job, limits: model.Limits(), formatOptions: job.Format,

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 	"sync"
 
@@ -214,11 +215,8 @@ func (r *run) typeKeeper(ctx context.Context) func(map[string]string) (map[strin
 		mu.Lock()
 		defer mu.Unlock()
 		merged := map[string]string{}
-		for _, types := range []map[string]string{inferred, agreed} {
-			for field, kind := range types {
-				merged[field] = kind
-			}
-		}
+		maps.Copy(merged, inferred)
+		maps.Copy(merged, agreed)
 		if r.ledger != nil && (agreed == nil || len(merged) > len(agreed)) {
 			if merged, err = r.ledger.AgreeTypes(ctx, merged, !r.job.DryRun); err != nil {
 				return nil, err

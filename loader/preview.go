@@ -101,7 +101,7 @@ func (v *previewer) show(f source.File, r *record) error {
 	case skipped:
 		return nil
 	case rejected:
-		v.job.Log.Warn(fmt.Sprintf("rejected %s line %d: %.300v", f.Name, r.line, r.problem))
+		v.logReject(f.Name, r)
 		if v.rejected++; v.rejected >= max(v.left, 10) {
 			v.left = 0 // or a file of nothing but rejects would be read whole
 		}

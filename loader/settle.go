@@ -3,7 +3,6 @@ package loader
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/docload/docload/internal/rejects"
 	"github.com/docload/docload/loader/document"
@@ -78,10 +77,14 @@ func rejectOf(r *record) history.Reject {
 	return history.Reject{Line: r.line, Field: fmt.Sprintf("%.500s", problem.Field), Reason: fmt.Sprintf("%.1000s", problem.Reason)}
 }
 
+func (p *pipeline) logReject(file string, r *record) {
+	p.job.Log.Warn(fmt.Sprintf("rejected %s line %d: %.300v", file, r.line, r.problem))
+}
+
 func (p *pipeline) saveReject(c *chunk, r *record) error {
 	const mostShown = 5
 	if p.rejectsShown++; p.rejectsShown <= mostShown {
-		p.job.Log.Warn(fmt.Sprintf("rejected %s line %d: %.300v", c.file.Name, r.line, r.problem))
+		p.logReject(c.file.Name, r)
 	}
 	if p.job.DryRun {
 		return nil
@@ -110,50 +113,6 @@ func (p *pipeline) finish(ctx context.Context, f *file) error {
 		p.shrunk = append(p.shrunk, f)
 	} else {
 		p.tally.finish(f, whole)
-	}
-	return nil
-}
-
-// checkpointEvery is as often as Firestore lets one document be written.
-const checkpointEvery = time.Second
-
-// keepCheckpoints saves progress until stop is closed.
-func (p *pipeline) keepCheckpoints(ctx context.Context, stop <-chan struct{}) error {
-	for {
-		select {
-		case <-stop:
-			return nil
-		case <-time.After(checkpointEvery):
-			if err := p.checkpoint(ctx); err != nil {
-				return err
-			}
-		}
-	}
-}
-
-// checkpoint makes durable what has been settled: the rejects first, then the watermarks over them.
-func (p *pipeline) checkpoint(ctx context.Context) error {
-	entries, finished := p.tally.unsaved()
-	if p.job.DryRun {
-		return nil
-	}
-	if err := p.rejects.Sync(); err != nil {
-		return err
-	}
-	if len(entries) > 0 {
-		if err := p.ledger.Save(ctx, entries); err != nil {
-			return err
-		}
-	}
-	if len(finished) > 0 {
-		if err := p.db.do(ctx, p.db.target.Sync); err != nil {
-			return err
-		}
-	}
-	for _, f := range finished {
-		if err := f.done(); err != nil {
-			return err
-		}
 	}
 	return nil
 }

@@ -153,8 +153,6 @@ func (t *tally) unsaved() (entries []*ledger.Entry, finished []*file) {
 	return entries, finished
 }
 
-func (t *tally) totals() Counts { return t.snapshot().Counts }
-
 func (t *tally) snapshot() Progress {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -25,13 +25,13 @@ var version string
 type app struct {
 	settings *config.Settings
 	console  *console
-	stop     chan struct{} // closed by the first signal
+	stopping context.Context // ended by the first signal
 	summary  *loader.Summary
 	metrics  *metrics
 }
 
-func newApp() *app {
-	return &app{settings: config.New(), console: newConsole(os.Stderr), stop: make(chan struct{})}
+func newApp(stopping context.Context) *app {
+	return &app{settings: config.New(), console: newConsole(os.Stderr), stopping: stopping}
 }
 
 type command struct {
@@ -124,18 +124,9 @@ func (a *app) start(ctx context.Context, c command, flags *pflag.FlagSet, args [
 	}
 	tuneCollector(a.settings.Job.Prune || a.settings.Job.DryRun)
 	if c.kind != config.Load && c.kind != config.Serve { // only those have anything to drain
-		ctx = a.untilStopped(ctx)
+		ctx = a.stopping
 	}
 	return c.run(a, ctx)
-}
-
-func (a *app) untilStopped(ctx context.Context) context.Context {
-	ctx, cancel := context.WithCancelCause(ctx)
-	go func() {
-		<-a.stop
-		cancel(errInterrupted)
-	}()
-	return ctx
 }
 
 type interrupted struct{}

@@ -60,7 +60,7 @@ func (a *app) serve(ctx context.Context) error {
 			return err
 		}
 		defer closeTarget(ctx, source)
-		if _, err := loader.Reach(a.untilStopped(ctx), source); err != nil {
+		if _, err := loader.Reach(a.stopping, source); err != nil {
 			return err
 		}
 		server.Collections = append(server.Collections, source)
@@ -69,7 +69,7 @@ func (a *app) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	<-a.stop
+	<-a.stopping.Done()
 	_ = running.Shutdown(ctx) // a second signal cuts the exports that are still running
 	return errInterrupted
 }

@@ -25,7 +25,7 @@ func (a *app) job() (loader.Job, error) {
 		}
 		headers.Add(name, value)
 	}
-	job.Stdin, job.Dialers, job.Stop, job.Log = os.Stdin, remote.Dialers(headers), a.stop, a.console.logger()
+	job.Stdin, job.Dialers, job.Stop, job.Log = os.Stdin, remote.Dialers(headers), a.stopping.Done(), a.console.logger()
 	return job, job.Check()
 }
 

@@ -15,18 +15,19 @@ import (
 
 func main() {
 	ctx, abort := context.WithCancelCause(context.Background())
-	a := newApp()
-	go a.watchSignals(abort)
+	stopping, stop := context.WithCancelCause(ctx)
+	a := newApp(stopping)
+	go a.watchSignals(stop, abort)
 	os.Exit(a.run(ctx, os.Args[1:]))
 }
 
 // watchSignals has the first signal drain what is in flight, and the second stop at once.
-func (a *app) watchSignals(abort context.CancelCauseFunc) {
+func (a *app) watchSignals(stop, abort context.CancelCauseFunc) {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	<-signals
 	a.console.logger().Warn("stopping once what is in flight has finished; signal again to stop at once")
-	close(a.stop)
+	stop(errInterrupted)
 	<-signals
 	abort(loader.ErrStopped)
 	signal.Reset()

@@ -93,7 +93,7 @@ func (l *Listing) addAll(ctx context.Context, sources []string, options *Options
 // addSource adds the files of one source, and reports whether there were any.
 func (l *Listing) addSource(ctx context.Context, source string, options *Options) (found bool, err error) {
 	if source == "-" && options.Stdin != nil {
-		l.Files = append(l.Files, Stream("stdin", options.Stdin))
+		l.Files = append(l.Files, stream("stdin", options.Stdin))
 		return true, nil
 	}
 	if !HasDate(source) {

@@ -84,7 +84,7 @@ type BusyError struct {
 
 func (e *BusyError) Error() string { return e.Err.Error() }
 
-// Stream makes a File of content that can be read only once.
-func Stream(name string, content io.Reader) File {
+// stream makes a File of content that can be read only once.
+func stream(name string, content io.Reader) File {
 	return File{Name: name, Size: -1, Open: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(content), nil }}
 }
