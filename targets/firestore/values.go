@@ -143,7 +143,11 @@ func (m Model) appendDecoded(dst []byte, doc *pb.Document) []byte {
 	id := idOf(doc.GetName())
 	if own, ok := doc.GetFields()[document.IDField]; ok {
 		if delete(doc.Fields, document.IDField); own.GetStringValue() != id {
-			doc.Fields[shadowedID] = own
+			name := shadowedID
+			for doc.Fields[name] != nil {
+				name += "_"
+			}
+			doc.Fields[name] = own
 		}
 	}
 	dst, start := document.Open(dst)
