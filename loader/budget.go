@@ -6,8 +6,12 @@ import (
 )
 
 // memoryBudget bounds the bytes of records between being read and being settled. With the copies that
-// requests make of them, it keeps a run under 128 MB.
-const memoryBudget = 24 << 20
+// requests make of them, it keeps a run under 128 MB. With 24 MiB the collector ran so often on large
+// documents that they took two fifths more CPU.
+const memoryBudget = 16 << 20
+
+// largestReused bounds a buffer that is kept for the next record, so that one huge record is not held for ever.
+const largestReused = memoryBudget / 4
 
 // budget is a semaphore whose limit can change, and whose holders can correct their estimates without waiting.
 type budget struct {

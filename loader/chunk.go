@@ -96,7 +96,7 @@ func (c *chunk) memory() int {
 }
 
 func (c *chunk) recycle() {
-	if c.memory() <= memoryBudget/8 {
+	if c.memory() <= largestReused {
 		clear(c.records)
 		*c = chunk{text: c.text[:0], decoded: c.decoded[:0], records: c.records[:0]}
 		chunks.Put(c)

@@ -65,7 +65,7 @@ func (d *decoder) decodeChunk(c *chunk) {
 		}
 	}
 	c.warnings, d.values.Warnings = d.values.Warnings, nil
-	if cap(d.raw) > memoryBudget/8 {
+	if cap(d.raw) > largestReused {
 		d.raw = nil
 	}
 }
