@@ -63,6 +63,11 @@ func (s *jsonScan) run() (int, bool) {
 			}
 			continue
 		}
+		if s.depth > 0 {
+			if s.at = skim(s.data, s.at); s.at == len(s.data) {
+				continue
+			}
+		}
 		c := s.data[s.at]
 		s.at++
 		if !jsonStructure[c] {
@@ -94,15 +99,36 @@ func (s *jsonScan) run() (int, bool) {
 	return len(s.data), false
 }
 
+// skim passes over what cannot end an object or array: scalars, commas and strings with no escape.
+func skim(data []byte, at int) int {
+	for ; at < len(data); at++ {
+		if c := data[at]; c == '"' {
+			end := stringStop(data, at+1)
+			if end == len(data) || data[end] != '"' {
+				break
+			}
+			at = end
+		} else if c != ',' && jsonStructure[c] {
+			break
+		}
+	}
+	return at
+}
+
+// stringStop returns the offset of the next quote, escape or line break, or the data's length.
+func stringStop(data []byte, at int) int {
+	for at < len(data) && !jsonStringEnds[data[at]] {
+		at++
+	}
+	return at
+}
+
 var jsonStringEnds = [256]bool{'"': true, '\\': true, '\n': true}
 
 // endString moves past the closing quote, or up to the line's end if there is none.
 func (s *jsonScan) endString() bool {
 	for s.has(s.at) {
-		data, at := s.data, s.at
-		for at < len(data) && !jsonStringEnds[data[at]] {
-			at++
-		}
+		data, at := s.data, stringStop(s.data, s.at)
 		switch s.at = at; {
 		case at == len(data):
 		case data[at] != '\\':
