@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -258,10 +259,10 @@ func measureFeed(perSecond int, duration time.Duration) func(*bench) result {
 			}))
 			rate := float64(sent) / time.Since(p.started).Seconds()
 			check(p.Process.Signal(syscall.SIGTERM))
-			t := p.wait(130)
+			t, aim := p.wait(130), cmp.Or(perSecond, 100_000)
 			return result{
-				ours: t, missed: perSecond == 0 && rate < 100_000 || t.peakMB >= memoryAim,
-				note: fmt.Sprintf("%.0f records/s; %d MB after the first fifth; aim: 100,000 flat out, in flat memory", rate, earlyPeak),
+				ours: t, missed: rate < 0.99*float64(aim) || t.peakMB >= memoryAim,
+				note: fmt.Sprintf("%.0f records/s; %d MB after the first fifth; aim: %d, in flat memory", rate, earlyPeak, aim),
 			}
 		})
 	}
