@@ -24,7 +24,7 @@ linters:
     depguard:
       rules:
         only-the-command-knows-the-targets:
-          files: ["**/loader/**", "**/export/**", "**/internal/**", "!**/internal/testdb/**", "!$test"]
+          files: ["**/loader/**", "**/export/**", "**/internal/**", "!**/internal/test*/**", "!$test"]
           deny:
             - pkg: github.com/docload/docload/targets
             - pkg: go.mongodb.org/mongo-driver/v2/mongo
