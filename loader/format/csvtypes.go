@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -49,6 +50,8 @@ func appendInferred(dst, cell []byte, inferred string, decimalMark byte) ([]byte
 	}
 	mark, ok := plainNumber(cell)
 	switch {
+	case !ok && inferred == typeDouble && scientific.Match(cell):
+		return appendScientific(dst, cell, decimalMark)
 	case !ok, mark != 0 && (inferred != typeDouble || mark != decimalMark):
 		return dst, 0, false
 	case inferred == typeInt:
@@ -65,6 +68,17 @@ func appendInferred(dst, cell []byte, inferred string, decimalMark byte) ([]byte
 		ok = strconv.FormatFloat(f, 'f', -1, 64) == string(cell)
 	}
 	return bsoncore.AppendDouble(dst, f), bsoncore.TypeDouble, ok && err == nil
+}
+
+// scientific is an exponent as spreadsheets and Python write it. 12e3 and 3E-12 may be codes.
+var scientific = regexp.MustCompile(`^-?[1-9]([.,][0-9]{1,16}[eE]|e)[-+][0-9]{2,3}$`)
+
+func appendScientific(dst, cell []byte, decimalMark byte) ([]byte, bsoncore.Type, bool) {
+	if at := bytes.IndexAny(cell, ".,"); at >= 0 && cell[at] != decimalMark {
+		return dst, 0, false
+	}
+	f, err := document.ParseDouble(bytes.Replace(cell, []byte(","), []byte("."), 1))
+	return bsoncore.AppendDouble(dst, f), bsoncore.TypeDouble, err == nil
 }
 
 // marks is a set of decimal marks.
