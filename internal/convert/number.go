@@ -36,9 +36,14 @@ func ShowsMark(number []byte) byte {
 	return 0
 }
 
+// grouped matches a number whose thousands are all parted alike, so that 1 234,567 has a fraction.
+func grouped(separator, mark string) *regexp.Regexp {
+	return regexp.MustCompile(`^[-+]?[1-9]\d{0,2}((` + separator + `\d{3})+|([ '\x{a0}\x{202f}]\d{3})+)(` + mark + `\d+)?$`)
+}
+
 var (
-	groupedByCommas = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([, '\x{a0}\x{202f}]\d{3})+(\.\d+)?$`)
-	groupedByPoints = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([. '\x{a0}\x{202f}]\d{3})+(,\d+)?$`)
+	groupedByCommas = grouped(`,`, `\.`)
+	groupedByPoints = grouped(`\.`, `,`)
 	spaceGroups     = strings.NewReplacer(" ", "", "'", "", "\u00a0", "", "\u202f", "")
 
 	errAmbiguousMark = errors.New("its mark may part thousands or decimals; give --decimal-mark")

@@ -5,14 +5,9 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
-	"strconv"
-
-	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/docload/docload/internal/convert"
-	"github.com/docload/docload/loader/document"
 )
 
 // The types that are inferred. The history stores these names.
@@ -24,62 +19,6 @@ const (
 	typeBool        = "bool"
 	typeArray       = "array"
 )
-
-// plainNumber reports whether a cell is a number that loses nothing by becoming one: no plus sign,
-// leading zero, exponent or grouping. The mark is what parts its fraction off, or 0.
-func plainNumber(cell []byte) (mark byte, ok bool) {
-	digits := bytes.TrimPrefix(cell, []byte("-"))
-	whole := len(digits)
-	for i, c := range digits {
-		if '0' <= c && c <= '9' {
-			continue
-		}
-		if c != '.' && c != ',' || mark != 0 || i == len(digits)-1 {
-			return 0, false
-		}
-		mark, whole = c, i
-	}
-	return mark, whole == 1 && string(cell) != "-0" || whole > 1 && digits[0] != '0'
-}
-
-// appendInferred appends a cell as the given type, if it fits that without loss.
-func appendInferred(dst, cell []byte, inferred string, decimalMark byte) ([]byte, bsoncore.Type, bool) {
-	if inferred == typeBool {
-		isTrue := bytes.EqualFold(cell, []byte("true"))
-		return bsoncore.AppendBoolean(dst, isTrue), bsoncore.TypeBoolean, isTrue || bytes.EqualFold(cell, []byte("false"))
-	}
-	mark, ok := plainNumber(cell)
-	switch {
-	case !ok && inferred == typeDouble && scientific.Match(cell):
-		return appendScientific(dst, cell, decimalMark)
-	case !ok, mark != 0 && (inferred != typeDouble || mark != decimalMark):
-		return dst, 0, false
-	case inferred == typeInt:
-		dst, kind, err := document.AppendNumber(dst, cell)
-		return dst, kind, err == nil && kind != bsoncore.TypeDecimal128
-	case mark == ',':
-		cell = bytes.Replace(cell, []byte(","), []byte("."), 1)
-	}
-	f, err := document.ParseDouble(cell)
-	if alwaysExact := len(cell) <= 15; !alwaysExact {
-		if mark != 0 {
-			cell = bytes.TrimSuffix(bytes.TrimRight(cell, "0"), []byte("."))
-		}
-		ok = strconv.FormatFloat(f, 'f', -1, 64) == string(cell)
-	}
-	return bsoncore.AppendDouble(dst, f), bsoncore.TypeDouble, ok && err == nil
-}
-
-// scientific is an exponent as spreadsheets and Python write it. 12e3 and 3E-12 may be codes.
-var scientific = regexp.MustCompile(`^-?[1-9]([.,][0-9]{1,16}[eE]|e)[-+][0-9]{2,3}$`)
-
-func appendScientific(dst, cell []byte, decimalMark byte) ([]byte, bsoncore.Type, bool) {
-	if at := bytes.IndexAny(cell, ".,"); at >= 0 && cell[at] != decimalMark {
-		return dst, 0, false
-	}
-	f, err := document.ParseDouble(bytes.Replace(cell, []byte(","), []byte("."), 1))
-	return bsoncore.AppendDouble(dst, f), bsoncore.TypeDouble, err == nil
-}
 
 // marks is a set of decimal marks.
 type marks struct{ point, comma bool }
@@ -115,8 +54,9 @@ func (e *evidence) countWords(cell []byte, line int64) {
 	if len(cell) == 0 || e.words > mostStrayWords {
 		return
 	}
-	switch _, isNumber := plainNumber(cell); {
-	case isNumber:
+	_, isScientific := scientificNumber(cell)
+	switch _, isPlain := plainNumber(cell); {
+	case isPlain || isScientific:
 		e.numbers++
 	case '0' <= cell[0] && cell[0] <= '9' || cell[0] == '+': // a code, which is text by right
 		e.words = mostStrayWords + 1
@@ -133,7 +73,8 @@ func (e *evidence) add(cell []byte) {
 	}
 	const longestNumber = 40
 	if e.filled = true; len(cell) < longestNumber && cell[0] <= '9' && e.shown.sole() == 0 {
-		e.shown.add(convert.ShowsMark(cell))
+		mark, _ := scientificNumber(cell)
+		e.shown.add(cmp.Or(mark, convert.ShowsMark(cell)))
 	}
 	var buffer [8]byte
 	misfits := func(inferred string, mark byte) bool {
@@ -159,7 +100,7 @@ func (r *csvReader) inferTypes() error {
 		}
 	}
 	fileMark := r.fileMark(found)
-	r.layout.PointMayGroup = fileMark != '.'
+	r.layout.PointMayGroup = fileMark != '.' || slices.ContainsFunc(found, func(e evidence) bool { return e.shown.comma })
 	inferred := map[string]string{}
 	for i, c := range r.columns {
 		c.inferred, c.mark = typeString, cmp.Or(r.options.decimalMark(), found[i].shown.sole(), fileMark)

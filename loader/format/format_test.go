@@ -129,6 +129,8 @@ func TestCSV(t *testing.T) {
 		{text: "w\nkg\n1\n2\n3\n", want: are(`{"w":"kg"}`, `{"w":"1"}`, `{"w":"2"}`, `{"w":"3"}`, `note: column "w" stays text because of line 2, "kg"`)},
 		{text: "b,a\nx,1\nTotal,1\n", want: are(`{"b":"x","a":1}`, `{"b":"Total","a":1}`, "warning: : a row that starts with Total")},
 		{text: "a,b\n0.5,1\n2.5E+01,3E-12\n1e-02,2\n", want: are(`{"a":0.5,"b":"1"}`, `{"a":25.0,"b":"3E-12"}`, `{"a":0.01,"b":"2"}`)},
+		{text: "a;b\n0,00E+00;1E-05\n2,5e-1;1\n", want: are(`{"a":0.0,"b":1E-05}`, `{"a":0.25,"b":1.0}`)},
+		{text: "a.double();b\n1.234,50;x\n1.500;2.5\n", want: are(`{"a":1234.5,"b":"x"}`, `line 3: field "a": "1.500" is not of type double: its mark may part`)},
 		{text: "a;b\n1,5;x\n", want: are(`{"a":1.5,"b":"x"}`)},
 		{text: "a;b\n1,234;2.500\n", want: are(`{"a":"1,234","b":"2.500"}`, `note: column "a"`, `note: column "b"`)},
 		{text: "a;b\n1,234;2,5\n", want: are(`{"a":1.234,"b":2.5}`)},
