@@ -98,6 +98,7 @@ func TestJSON(t *testing.T) {
 		{text: "{\"a\":\"\xe9\x80\"}", want: are(`{"a":"é€"}`), options: format.Options{Encoding: "windows-1252"}},
 		{text: "{\"a\":\"\xa0\"}\n" + two, want: are("line 1: field \"a\": the text is not valid", two), options: format.Options{Encoding: "shift_jis"}},
 		{text: strings.Replace(utf16, "\xe9\x00", "\x3d\xd8", 1), want: are("line 1: field \"a\": the text is not valid")},
+		{text: strings.Replace(utf16, "\xe9\x00", "\xfd\xff", 1), want: are("{\"a\":\"\ufffd\"}")},
 		{text: "\ufeff{\"a\":\"\ufffd\"}", want: are("{\"a\":\"\ufffd\"}"), options: format.Options{Encoding: "shift_jis"}},
 	})
 }
@@ -157,6 +158,9 @@ func TestXML(t *testing.T) {
 		{text: `<r><x><n:p><p>1</p></n:p></x><p a="2"/></r>`, want: are(`{"p":"1"}`, `{"@a":"2"}`), options: format.Options{Records: "p"}},
 		{text: `<r><q/></r>`, want: are("failed: --records p names no element"), options: format.Options{Records: "p"}},
 		{text: "<?xml version='1.0' encoding='windows-1252'?><r><p>\x80</p></r>", want: are(`{"#text":"€"}`)},
+		{text: `<!DOCTYPE r [<!-- <!ENTITY e "x"> --><!ENTITY e "y"><!ENTITY e "z">]><r><p>&e;</p></r>`, want: are(`{"#text":"y"}`)},
+		{text: `<!DOCTYPE r [<!ENTITY e "x">]><r><p>&e;</p></r><?xml?><!DOCTYPE r [<!ENTITY e "y">]><r/>`, want: are(`{"#text":"x"}`, "failed: line 1: a second DOCTYPE")},
+		{text: `<r><add id="1"/><delete id="1"/></r>`, want: are(`{"@id":"1"}`, `{"@id":"1"}`, "note: line 1: both <add> and <delete>")},
 		{text: "\ufeff<?xml version='1.0' encoding='windows-1252'?><r><p>€</p></r>", want: are(`{"#text":"€"}`)},
 		{text: "<?xml version='1.0' encoding='shift_jis'?><r><p>\xa0</p></r>", want: are("line 1: the text is not valid")},
 		{text: `<!DOCTYPE r [<!ENTITY me "I>"><!ENTITY x SYSTEM "other.txt"><!ENTITY two "&me;&me;">]><r><p>&me;</p><p>&x;</p><p>&two;</p></r>`,

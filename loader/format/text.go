@@ -36,7 +36,9 @@ type strictDecoder struct{ transform.Transformer }
 func (d strictDecoder) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
 	nDst, nSrc, err = d.Transformer.Transform(dst, src, atEOF)
 	text, replacement := dst[:nDst], []byte("\ufffd")
-	if wasUTF8 := bytes.HasSuffix(src[:nSrc], text); !wasUTF8 && bytes.Contains(text, replacement) {
+	replacements := bytes.Count(text, replacement)
+	isOwn := func(spelling string) bool { return bytes.Count(src[:nSrc], []byte(spelling)) >= replacements }
+	if replacements > 0 && !isOwn("\ufffd") && !isOwn("\xfd\xff") && !isOwn("\xff\xfd") { // UTF-8 and UTF-16 can hold it themselves
 		copy(text, bytes.ReplaceAll(text, replacement, []byte("\xff\xff\xff")))
 	}
 	return nDst, nSrc, err

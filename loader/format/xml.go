@@ -35,6 +35,7 @@ type xmlReader struct {
 
 var (
 	xmlEncoding = regexp.MustCompile(`^\s*<\?xml[^>]*\sencoding\s*=\s*["']([^"'>]+)["']`)
+	xmlComment  = regexp.MustCompile(`(?s)<!--.*?-->`)
 	xmlEntity   = regexp.MustCompile(`<!ENTITY\s+([^\s%]+)\s+(?:"([^"<]*)"|'([^'<]*)')`)
 )
 
@@ -52,11 +53,29 @@ func newXML(w *window, options Options) (Reader, error) {
 	r.layout = Layout{Description: "XML", Extension: ".xml", Separator: "\n", Tail: "\n</docload-rejects>\n"}
 	r.cut = r.nextElement
 	r.fill()
+	r.noteMixedRecords()
 	r.layout.Head = byteOrderMark(options) + r.doctype + "<docload-rejects>\n"
 	return r, r.inferArrays(options)
 }
 
 func (r *xmlReader) Layout() *Layout { return &r.layout }
+
+// noteMixedRecords points at a child of the root that may be no record, as its name is not stored.
+func (r *xmlReader) noteMixedRecords() {
+	var first []byte
+	for _, record := range r.ahead {
+		if record.Text == nil || r.element != "" {
+			continue
+		}
+		if name := xmlName(record.Text[1:]); first == nil {
+			first = name
+		} else if !bytes.Equal(name, first) {
+			r.layout.Notes = append(r.layout.Notes, fmt.Sprintf(
+				"line %d: both <%.40s> and <%.40s> are taken for records, and their names are not stored; choose one with --records", record.Line, first, name))
+			return
+		}
+	}
+}
 
 // inferArrays finds the elements that repeat in any sampled record.
 func (r *xmlReader) inferArrays(options Options) error {
@@ -220,6 +239,8 @@ func (r *xmlReader) nextElement() (Record, error) {
 		case tagDoctype:
 			if !r.sawRoot && !r.found {
 				r.declare(w.data[:end])
+			} else if doctype := w.data[:end]; !bytes.Equal(doctype, r.layout.Meaning) && xmlEntity.Match(doctype) {
+				return Record{}, fmt.Errorf("line %d: a second DOCTYPE declares other entities; were files joined? Load them one by one", w.line)
 			}
 		}
 		w.skip(end)
@@ -228,7 +249,8 @@ func (r *xmlReader) nextElement() (Record, error) {
 
 func (r *xmlReader) declare(doctype []byte) {
 	r.doctype, r.layout.Meaning = string(doctype)+"\n", bytes.Clone(doctype)
-	for _, entity := range xmlEntity.FindAllStringSubmatch(r.doctype, -1) {
+	for _, entity := range slices.Backward(xmlEntity.FindAllStringSubmatch(xmlComment.ReplaceAllString(r.doctype, ""), -1)) { // the first counts
+		delete(r.entities, entity[1])
 		// One that refers to others is left undeclared, so that nothing can multiply.
 		if text, err := appendXMLText(nil, []byte(cmp.Or(entity[2], entity[3])), nil); err == nil && utf8.Valid(text) {
 			r.entities[entity[1]] = string(text)
