@@ -28,7 +28,7 @@ type decoder struct {
 
 func newDecoder(job *Job, keying *keying, compiled *shape.Shape) *decoder {
 	d := &decoder{job: job, keying: keying, values: document.Values{Native: keying.model.Limits().NativeTypes}, keyName: document.IDField}
-	d.values.Exact = compiled.Exact
+	d.values.Exact, d.values.Literal = compiled.Exact, compiled.Literal
 	d.scratch, d.shaper = format.NewScratch(&d.values), compiled.NewShaper(&d.values)
 	if fields := job.keyFields(); len(fields) > 0 {
 		d.keyName = strings.Join(fields, ",")

@@ -117,7 +117,7 @@ func (t Type) String() string {
 }
 
 // KeepsDigits reports whether the type holds a number that a double would round.
-func (t Type) KeepsDigits() bool { return t.name == "decimal" || t.name == "string" || t.name == "int" }
+func (t Type) KeepsDigits() bool { return t.name == "decimal" || t.name == "int" }
 
 // TakesWhole reports whether the type applies to an array itself, not to each of its items.
 func (t Type) TakesWhole(array []byte) bool {

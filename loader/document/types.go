@@ -15,8 +15,9 @@ type Values struct {
 	// Native is set where the target has times in microseconds, geopoints and references. BSON has
 	// none of them, so they travel as tagged binary values. Elsewhere they take the nearest BSON form.
 	Native bool
-	// Exact has the paths whose numbers a type is to be given to, and so must not be rounded first.
-	Exact []string
+	// Exact and Literal have the paths whose numbers are to be given a type, and so must not become
+	// doubles first. They are read as decimals and as text.
+	Exact, Literal []string
 	// PointMayGroup says that the file in hand seems to come from where 1.500 is over a thousand.
 	PointMayGroup bool
 	Warnings      Warnings

@@ -16,13 +16,14 @@ import (
 
 // Decoder turns JSON texts into BSON. It reuses its memory, so each goroutine needs its own.
 type Decoder struct {
-	values  *document.Values
-	input   bytes.Buffer
-	tokens  jsontext.Decoder
-	out     []byte
-	limit   int   // the length of out at which the record is too large
-	starts  []int // where each field of the open objects begins in out
-	wrapper []byte
+	values   *document.Values
+	input    bytes.Buffer
+	tokens   jsontext.Decoder
+	out      []byte
+	limit    int   // the length of out at which the record is too large
+	starts   []int // where each field of the open objects begins in out
+	wrapper  []byte
+	inRecord bool // and not in a value whose own path is unknown
 }
 
 // NewDecoder returns a decoder that makes its values, and counts its warnings, through values.
@@ -48,7 +49,7 @@ func (d *Decoder) AppendValue(dst, text []byte) ([]byte, bsoncore.Type, error) {
 func (d *Decoder) decode(dst, text []byte, depth int) ([]byte, bsoncore.Type, error) {
 	d.input = *bytes.NewBuffer(text) // the tokenizer reads a bytes.Buffer in place
 	d.tokens.Reset(&d.input, tokenOptions)
-	d.out, d.limit, d.starts = dst, len(dst)+document.MaxBytes, d.starts[:0]
+	d.out, d.limit, d.starts, d.inRecord = dst, len(dst)+document.MaxBytes, d.starts[:0], depth == 0
 	kind, err := d.value(nil, depth)
 	if err != nil {
 		return dst, 0, err
@@ -87,11 +88,7 @@ func (d *Decoder) value(name []byte, depth int) (kind bsoncore.Type, err error) 
 		bsoncore.UpdateLength(d.out, int32(start-4), int32(len(d.out)-start))
 		return bsoncore.TypeString, nil
 	case '0':
-		const alwaysExact = 16 // characters, with the point
-		if d.out, kind, err = document.AppendNumber(d.out, raw); len(raw) > alwaysExact && kind == bsoncore.TypeDouble && err == nil {
-			return d.longDouble(name, raw), nil
-		}
-		return kind, err
+		return d.number(name, raw)
 	case 'n':
 		return bsoncore.TypeNull, nil
 	default:
@@ -100,22 +97,38 @@ func (d *Decoder) value(name []byte, depth int) (kind bsoncore.Type, err error) 
 	}
 }
 
-// longDouble looks again at the double that ends the output, which may have rounded its text.
-func (d *Decoder) longDouble(name, text []byte) bsoncore.Type {
-	if slices.ContainsFunc(d.values.Exact, func(path string) bool { return strings.HasSuffix(path, string(name)) && path == d.path() }) {
-		if decimal, err := document.AppendDecimal(nil, string(text)); err == nil {
-			d.out = append(d.out[:len(d.out)-8], decimal...)
-			return bsoncore.TypeDecimal128
-		}
+func (d *Decoder) number(name, text []byte) (kind bsoncore.Type, err error) {
+	start := len(d.out)
+	if d.out, kind, err = document.AppendNumber(d.out, text); kind == bsoncore.TypeInt32 || kind == bsoncore.TypeInt64 {
+		return kind, err
 	}
-	if exponent := bytes.IndexAny(text, "eE"); exponent >= 0 {
-		text = text[:exponent]
+	if d.isAt(d.values.Literal, name) {
+		d.out = document.AppendText(d.out[:start], text)
+		return bsoncore.TypeString, nil
+	}
+	if d.isAt(d.values.Exact, name) {
+		d.out, err = document.AppendDecimal(d.out[:start], string(text))
+		return bsoncore.TypeDecimal128, err
 	}
 	const mostOfADouble = 17
-	if digits := bytes.Trim(text, "-0."); len(digits)-bytes.Count(digits, []byte(".")) > mostOfADouble {
+	if len(text) > mostOfADouble && kind == bsoncore.TypeDouble && err == nil && significantDigits(text) > mostOfADouble {
 		d.values.Warnings.Add(string(name), "the number is rounded to a double; keep its digits with --type PATH=decimal or string", 1)
 	}
-	return bsoncore.TypeDouble
+	return kind, err
+}
+
+func significantDigits(number []byte) int {
+	if exponent := bytes.IndexAny(number, "eE"); exponent >= 0 {
+		number = number[:exponent]
+	}
+	digits := bytes.Trim(number, "-0.")
+	return len(digits) - bytes.Count(digits, []byte("."))
+}
+
+// isAt reports whether the value being decoded has one of a record's paths.
+func (d *Decoder) isAt(paths []string, name []byte) bool {
+	return len(paths) > 0 && d.inRecord &&
+		slices.ContainsFunc(paths, func(path string) bool { return strings.HasSuffix(path, string(name)) && path == d.path() })
 }
 
 // path names the value being decoded. Only the fields around it do not have their type yet.

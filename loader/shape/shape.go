@@ -4,6 +4,7 @@ package shape
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -31,9 +32,9 @@ type Shape struct {
 	steps   []step
 	renames [][2]string
 	// Typed lists the paths that are given a type, and Arrays those among them that are made arrays.
-	Typed, Arrays []string
-	Exact         []string // see document.Values
-	watched       []*watchedPath
+	Typed, Arrays  []string
+	Exact, Literal []string // see document.Values
+	watched        []*watchedPath
 }
 
 // A step appends the changed document to dst. It returns nil to drop the record.
@@ -71,9 +72,14 @@ type watchedPath struct {
 	matched atomic.Bool
 }
 
-func (s *Shape) watch(flag, path string, e edit) edit {
+func (s *Shape) newWatch(flag, path string) *watchedPath {
 	w := &watchedPath{setting: flag + " " + path}
 	s.watched = append(s.watched, w)
+	return w
+}
+
+func (s *Shape) watch(flag, path string, e edit) edit {
+	w := s.newWatch(flag, path)
 	return func(shaper *Shaper, dst []byte, field document.Field) ([]byte, error) {
 		if !w.matched.Load() {
 			w.matched.Store(true)
@@ -94,9 +100,9 @@ func (s *Shape) Idle() (warnings []string) {
 
 // Original returns the path in the file of a field in the shaped document.
 func (s *Shape) Original(path string) string {
-	for _, rename := range s.renames {
-		if rename[1] == path {
-			return rename[0]
+	for _, rename := range slices.Backward(s.renames) {
+		if rest, found := strings.CutPrefix(path, rename[1]); found && (rest == "" || rest[0] == '.') {
+			path = rename[0] + rest
 		}
 	}
 	return path
@@ -116,6 +122,7 @@ func (s *Shape) addConstants(assignments []string, nativeTypes bool) error {
 		return nil
 	}
 	constants := bsoncore.BuildDocument(nil)
+	var dotted []string
 	for _, text := range assignments {
 		path, written, err := assignment("--set", text, "PATH=VALUE")
 		if err != nil {
@@ -128,8 +135,17 @@ func (s *Shape) addConstants(assignments []string, nativeTypes bool) error {
 			return fmt.Errorf("--set %s: %w", path, err)
 		}
 		constants = document.AppendMerged(nil, constants, nested(path, value))
+		if strings.Contains(path, ".") {
+			dotted = append(dotted, path)
+		}
 	}
 	s.steps = append(s.steps, func(_ *Shaper, dst, doc []byte) ([]byte, error) {
+		for _, path := range dotted {
+			_, literal := document.Get(doc, path)
+			if kind := blocker(doc, path); literal || kind != 0 && kind != bsoncore.TypeNull {
+				return dst, document.Errorf(path, "--set cannot put it there, as an array, a plain value or a name with a dot is in its way; --omit that field or choose another path")
+			}
+		}
 		return document.AppendMerged(dst, doc, constants), nil
 	})
 	return nil

@@ -49,6 +49,11 @@ func TestShaping(t *testing.T) {
 		{shape.Options{Rename: list("o.x=o.y")}, "is taken"},
 		{shape.Options{Rename: list("o.x=count.x")}, "is taken"},
 		{shape.Options{Rename: list("l.x=x")}, "across an array"},
+		{shape.Options{Set: list("l.x=1")}, "in its way"},
+		{shape.Options{Set: list("count.x=1")}, "in its way"},
+		{shape.Options{Rename: list("o=a.c a.c.x=n")}, `"a":{"c":{"y":2}},"n":1}`},
+		{shape.Options{Rename: list("o=a a.x=a.b a.b=c.d")}, "two values"},
+		{shape.Options{Where: `!absent && !(absent && o.x > 0) && (absent.x || true)`}, record},
 		{shape.Options{Select: list("o"), Set: list("o.x=007 s=1.5 t=[true]")}, `{"_id":1,"o":{"x":"007","y":2},"s":1.5,"t":[true]}`},
 		{shape.Options{Where: `count == "3" && o.x < o.y && $env["a.b"] == "7" && len(l) == 3`}, record},
 		{shape.Options{Where: `count > 2`, Types: list("count=int")}, `"count":3`},
@@ -59,6 +64,27 @@ func TestShaping(t *testing.T) {
 		if got := apply(t, c.options); !strings.Contains(got, c.want) {
 			t.Errorf("%+v gave\n%s, want\n%s", c.options, got, c.want)
 		}
+	}
+}
+
+func TestOriginalUndoesRenames(t *testing.T) {
+	compiled, _ := shape.Compile(shape.Options{Rename: []string{"addr=place", "place=address", "a=add"}}, "", false)
+	if got := compiled.Original("address.zip"); got != "addr.zip" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestTypedNumbersKeepTheirDigits(t *testing.T) {
+	compiled, _ := shape.Compile(shape.Options{Types: strings.Fields("v=string l.v=string p=decimal j=json")}, "", false)
+	values := &document.Values{Exact: compiled.Exact, Literal: compiled.Literal}
+	doc, _ := extjson.NewDecoder(values).AppendDocument(nil, []byte(`{"v":1.10,"l":[{"v":0.0000001}],"p":10.50,"j":"{\"v\":1.5}"}`))
+	doc, err := compiled.NewShaper(values).Apply(doc)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = `{"v":"1.10","l":[{"v":"0.0000001"}],"p":{"$numberDecimal":"10.50"},"j":{"v":1.5}}`
+	if got, _ := (extjson.Encoder{}).AppendDocument(nil, doc); string(got) != want {
+		t.Errorf("got %s", got)
 	}
 }
 

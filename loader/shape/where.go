@@ -51,7 +51,7 @@ func (f *filter) Visit(node *ast.Node) {
 	}
 }
 
-// absentIsFalse makes a comparison with a missing or null field false, as it is in a database,
+// absentIsFalse makes a missing or null field false, and a comparison with it too, as it is in a database,
 // where the library would stop with an error.
 type absentIsFalse struct{}
 
@@ -62,8 +62,14 @@ func (absentIsFalse) Visit(node *ast.Node) {
 			n.Optional = true
 			ast.Patch(node, &ast.ChainNode{Node: n})
 		}
+	case *ast.UnaryNode:
+		if n.Operator == "!" || n.Operator == "not" {
+			n.Node = orFalse(n.Node)
+		}
 	case *ast.BinaryNode:
 		switch n.Operator {
+		case "&&", "and", "||", "or":
+			n.Left, n.Right = orFalse(n.Left), orFalse(n.Right)
 		case "<", "<=", ">", ">=":
 			isPresent := func(operand ast.Node) ast.Node {
 				return &ast.BinaryNode{Operator: "!=", Left: operand, Right: &ast.NilNode{}}
@@ -72,6 +78,10 @@ func (absentIsFalse) Visit(node *ast.Node) {
 			ast.Patch(node, &ast.BinaryNode{Operator: "&&", Left: both, Right: n})
 		}
 	}
+}
+
+func orFalse(operand ast.Node) ast.Node {
+	return &ast.BinaryNode{Operator: "??", Left: operand, Right: &ast.BoolNode{}}
 }
 
 func (f *filter) step(s *Shaper, dst, doc []byte) ([]byte, error) {

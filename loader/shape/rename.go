@@ -1,0 +1,103 @@
+package shape
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/docload/docload/loader/document"
+)
+
+// addRenames moves each field within the deepest object that its two paths share.
+func (s *Shape) addRenames(assignments []string) error {
+	for _, text := range assignments {
+		from, to, err := assignment("--rename", text, "OLD=NEW")
+		if err != nil {
+			return err
+		}
+		if slices.Contains(strings.Split(to, "."), "") || from == to {
+			return fmt.Errorf("--rename %q gives the field no new name", text)
+		}
+		s.renames = append(s.renames, [2]string{from, to})
+		w := s.newWatch("--rename", from)
+		s.steps = append(s.steps, func(_ *Shaper, dst, doc []byte) ([]byte, error) {
+			dst, ok := appendRenamed(dst, bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: doc}, from, to)
+			if !ok {
+				return dst, document.Errorf(from, "--rename cannot move it to %q, which is taken, lies across an array or would get two values; --omit that field or choose another name", to)
+			}
+			if !w.matched.Load() && !bytes.Equal(dst, doc) {
+				w.matched.Store(true)
+			}
+			return dst, nil
+		})
+	}
+	return nil
+}
+
+func appendRenamed(dst []byte, container bsoncore.Value, from, to string) (_ []byte, ok bool) {
+	parent, fromRest, fromDotted := strings.Cut(from, ".")
+	otherParent, toRest, toDotted := strings.Cut(to, ".")
+	_, literal := document.Get(container.Data, from)
+	isArray := container.Type == bsoncore.TypeArray
+	if !isArray && (literal || !fromDotted || !toDotted || parent != otherParent) {
+		return appendMoved(dst, container.Data, from, to)
+	}
+	if isArray {
+		fromRest, toRest = from, to
+	}
+	dst, start := document.Open(dst)
+	for field := range document.Fields(container.Data) {
+		if !document.IsContainer(field.Value) || !isArray && string(field.Name) != parent {
+			dst = append(dst, field.Raw...)
+		} else if dst, ok = appendRenamed(document.AppendHeader(dst, field.Value.Type, field.Name), field.Value, fromRest, toRest); !ok {
+			return dst, false
+		}
+	}
+	return document.Close(dst, start), true
+}
+
+func appendMoved(dst, object []byte, from, to string) ([]byte, bool) {
+	_, literal := document.Get(object, from)
+	if acrossArray := blocker(object, from) == bsoncore.TypeArray; !literal && (acrossArray || !strings.Contains(from, ".")) {
+		return append(dst, object...), !acrossArray
+	}
+	if literal && !strings.Contains(to, ".") { // it keeps its place
+		_, taken := document.Get(object, to)
+		dst, start := document.Open(dst)
+		for field := range document.Fields(object) {
+			if string(field.Name) == from {
+				field.Name = []byte(to)
+			}
+			dst = document.AppendField(dst, field.Name, field.Value)
+		}
+		return document.Close(dst, start), !taken
+	}
+	var without pathTree
+	var values []bsoncore.Value // several, where names with dots spell one path in two ways
+	without.add(from, func(_ *Shaper, dst []byte, field document.Field) ([]byte, error) {
+		values = append(values, field.Value)
+		return dst, nil
+	})
+	rest, _ := without.pass(true)(nil, nil, object) // dropping cannot fail
+	if len(values) == 0 {
+		return append(dst, object...), true
+	}
+	_, taken := document.Lookup(rest, to)
+	return document.AppendMerged(dst, rest, nested(to, values[0])), len(values) == 1 && !taken && blocker(rest, to) == 0
+}
+
+// blocker returns the type of the value on the way to a path that is not an object, or 0.
+func blocker(object []byte, path string) bsoncore.Type {
+	name, rest, dotted := strings.Cut(path, ".")
+	value, found := document.Get(object, name)
+	if !dotted || !found {
+		return 0
+	}
+	if value.Type != bsoncore.TypeEmbeddedDocument {
+		return value.Type
+	}
+	return blocker(value.Data, rest)
+}
