@@ -75,17 +75,35 @@ func (s *series) name(index int) string {
 	return strings.ReplaceAll(s.pattern, source.IndexToken, strconv.Itoa(index))
 }
 
-func (s *series) start() (err error) {
-	dir, base := filepath.Split(s.name(len(s.hidden) + 1))
-	hidden := filepath.Join(dir, fmt.Sprintf(".%s.%d.partial", base, os.Getpid()))
+// path follows a link, so that the file behind it is the one replaced.
+func (s *series) path(index int) string {
+	target, _ := filepath.EvalSymlinks(s.name(index))
+	return cmp.Or(target, s.name(index))
+}
+
+// createHidden makes a file that is to take another's place, and has its permissions.
+func createHidden(path, kind string) (*os.File, error) {
+	dir, base := filepath.Split(path)
 	mode := os.FileMode(0o666)
-	if replaced, err := os.Stat(s.name(len(s.hidden) + 1)); err == nil {
+	replaced, statErr := os.Stat(path)
+	if statErr == nil {
 		mode = replaced.Mode().Perm()
 	}
-	if s.file, err = os.OpenFile(hidden, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode); err != nil {
-		return fmt.Errorf("cannot write in %s: %w", cmp.Or(dir, "this folder"), errors.Unwrap(err))
+	file, err := os.OpenFile(filepath.Join(dir, fmt.Sprintf(".%s.%d.%s", base, os.Getpid(), kind)), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
+	if err != nil {
+		return nil, fmt.Errorf("cannot write in %s: %w", cmp.Or(dir, "this folder"), errors.Unwrap(err))
 	}
-	s.hidden = append(s.hidden, hidden)
+	if statErr == nil {
+		_ = file.Chmod(mode) // the umask may have narrowed it; some file systems have no modes
+	}
+	return file, nil
+}
+
+func (s *series) start() (err error) {
+	if s.file, err = createHidden(s.path(len(s.hidden)+1), "partial"); err != nil {
+		return err
+	}
+	s.hidden = append(s.hidden, s.file.Name())
 	s.compressor, err = codec.NewWriter(s.file, s.pattern)
 	s.lines = &lines{to: s.compressor, array: s.array}
 	return err
@@ -95,27 +113,55 @@ func (s *series) finish() error {
 	return errors.Join(s.lines.end(), s.compressor.Close(), s.file.Sync(), s.file.Close())
 }
 
-// publish removes an earlier series, then names the first and last files before those between, so
-// that a crash leaves a gap that a load reports, not a mixture or a short series.
+// publish names the first file last. Until then a failure mark has its place, so that no load takes
+// what a crash leaves for a whole series.
 func (s *series) publish() (names []string, err error) {
+	hidden := s.hidden
+	if s.name(1) != s.pattern {
+		if err := s.markUnfinished(); err != nil {
+			return nil, err
+		}
+		s.hidden = nil // they are now the only whole copy
+		err = s.removeFrom(len(hidden) + 1)
+	}
+	names = make([]string, len(hidden))
+	for i := len(hidden) - 1; i >= 0 && err == nil; i-- {
+		names[i], err = s.name(i+1), rename(hidden[i], s.path(i+1))
+	}
+	if err != nil && s.hidden == nil {
+		return nil, fmt.Errorf("%w; the files that lack their names are kept, such as %s", err, hidden[0])
+	}
+	return names, err
+}
+
+func (s *series) markUnfinished() error {
+	mark, err := createHidden(s.path(1), "mark")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(mark.Name())
+	_, err = mark.WriteString(failureMark + "\n")
+	if err = errors.Join(err, mark.Sync(), mark.Close()); err != nil {
+		return err
+	}
+	return rename(mark.Name(), s.path(1))
+}
+
+// removeFrom removes the surplus of an earlier series.
+func (s *series) removeFrom(first int) error {
 	const widestGap = 1000
-	for index, last := 2, 1; s.name(index) != s.pattern && index-last < widestGap; index++ {
+	for index, last := first, first; index-last < widestGap; index++ {
 		if err := os.Remove(s.name(index)); err == nil {
 			last = index
 		} else if !errors.Is(err, os.ErrNotExist) {
-			return nil, err
+			return err
 		}
 	}
-	names = make([]string, len(s.hidden))
-	for k := range names {
-		i := (len(names) - k) % len(names)
-		names[i] = s.name(i + 1)
-		if err := errors.Join(os.Rename(s.hidden[i], names[i]), durable.SyncDir(filepath.Dir(names[i]))); err != nil {
-			return nil, err
-		}
-	}
-	s.hidden = nil
-	return names, nil
+	return nil
+}
+
+func rename(from, to string) error {
+	return errors.Join(os.Rename(from, to), durable.SyncDir(filepath.Dir(to)))
 }
 
 func (s *series) discard() {

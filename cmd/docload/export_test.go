@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -37,6 +38,11 @@ func TestExportThenLoadKeepsEveryMongoType(t *testing.T) {
 	u.export(exitOK, "--canonical", "-o", "p_{index}.ndjson.zst", "--split", "2")
 	u.export(exitOK, "--canonical", "-o", "p_{index}.ndjson.zst", "--split", "5")
 	u.run(exitOK, "load", "p_{index}.ndjson.zst", "--to", u.db.URL, "-c", "canonical").says("4 files loaded")
+	if err := os.MkdirAll(filepath.Join(u.dir, "p_5.ndjson.zst", "in the way"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	u.export(exitFailed, "-o", "p_{index}.ndjson.zst", "--split", "5").says("are kept")
+	u.run(exitIncomplete, "preview", "p_1.ndjson.zst")
 	u.export(exitOK, "--array", "-o", "all.json.gz")
 	u.run(exitOK, "load", "all.json.gz", "--to", u.db.URL, "-c", "relaxed")
 	if !maps.Equal(u.rawDocuments(testdb.Collection), u.rawDocuments("canonical")) || !maps.Equal(u.db.Dump(testdb.Collection), u.db.Dump("relaxed")) {
