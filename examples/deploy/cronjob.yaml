@@ -19,7 +19,6 @@ spec:
       template:
         spec:
           restartPolicy: Never
-          enableServiceLinks: false # a Service named docload would add DOCLOAD_* variables
           terminationGracePeriodSeconds: 60
           securityContext:
             runAsNonRoot: true

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -12,6 +13,9 @@ import (
 )
 
 const variablePrefix = "DOCLOAD_"
+
+// serviceLink matches what Kubernetes sets in every pod beside a Service whose name starts with docload.
+var serviceLink = regexp.MustCompile(`_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_\w+)?)$`)
 
 func (s Setting) variable() string {
 	return variablePrefix + strings.ToUpper(strings.ReplaceAll(s.Name, "-", "_"))
@@ -68,7 +72,7 @@ func (s *Settings) Resolve(command Command, flags *pflag.FlagSet, sources []stri
 		}
 	}
 	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, variablePrefix) && !known[name] && !s.jobFileUses(name) {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, variablePrefix) && !known[name] && !serviceLink.MatchString(name) && !s.jobFileUses(name) {
 			return loader.Usagef("the variable %s is not a setting; check its spelling or unset it", name)
 		}
 	}

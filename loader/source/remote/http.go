@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/docload/docload/loader/source"
 )
@@ -28,8 +29,10 @@ func dialHTTP(headers http.Header) source.Dialer {
 		if user, password := login(server); user != "" && h.headers.Get("Authorization") == "" {
 			(&http.Request{Header: h.headers}).SetBasicAuth(user, password)
 		}
-		transport := http.DefaultTransport.(*http.Transport).Clone()
-		transport.DisableCompression = true // offsets must be those of the stored bytes
+		transport := &http.Transport{
+			Proxy: http.ProxyFromEnvironment, IdleConnTimeout: time.Minute,
+			DisableCompression: true, // offsets must be those of the stored bytes
+		}
 		h.client = &http.Client{Transport: transport, CheckRedirect: h.redirect}
 		return h, nil
 	}
