@@ -51,6 +51,8 @@ func writeJob(t *testing.T, text string) string {
 func TestPrecedence(t *testing.T) {
 	t.Setenv("DOCLOAD_WORKERS", "2")
 	t.Setenv("DOCLOAD_ID", "b")
+	t.Setenv("DOCLOAD_API_SERVICE_HOST", "10.0.0.1")
+	t.Setenv("DOCLOAD_PORT_80_TCP_ADDR", "10.0.0.1")
 	t.Setenv("SECRET", "x\nforce: true")
 	job := writeJob(t, "\ufeffworkers: 3\r\nid: [c]\r\nbatch_docs: 4\r\nto: ${SECRET}$${kept}\r\nlisten: ':80'\r\ntype: a=int,b=date(MMM D, YYYY)\r\n")
 	s, err := resolve(job, "--id", "a, z")

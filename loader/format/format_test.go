@@ -32,6 +32,7 @@ func read(t *testing.T, content io.Reader, name string, options format.Options) 
 		}
 		var doc []byte
 		if record.Err == nil {
+			scratch.Values.PointMayGroup = reader.Layout().PointMayGroup
 			doc, record.Err = reader.Decode(nil, record.Text, scratch)
 		}
 		if record.Err != nil {
@@ -90,6 +91,10 @@ func TestJSON(t *testing.T) {
 		{text: "[" + one + ",3,\"x\"," + two + "]\n[" + one + "]", want: are(one, "line 1: a record must be", "line 1: a record must be", two, one)},
 		{text: "[\n  {\n    \"a\": {\n  },\n  " + two + "\n]", want: are("line 2: ", two)},
 		{text: "{\"a\":\n" + one + "\n{\"a\":[\n{\"a\":\"x\n" + two + "\nnonsense {\n[1]\n{\"a\"", want: are("line 1: ", one, "line 3: ", "line 4: ", two, "line 6: ", "line 7: ", "line 8: ")},
+		{text: `[` + one + `,{"o":{"x":1}},"b":2},` + two + `]`, want: are(one, "failed: line 1: a bracket too many")},
+		{text: `[{"l":[` + one + `]},` + two + `]},` + one + `]`, want: are(`{"l":[`+one+`]}`, "failed: line 1: a bracket too many")},
+		{text: "[\n{\n\"s\": \"5\" x\",\n\"l\": [\n" + one + ",\n" + one + "\n]\n},\n" + two + "\n]", want: are("line 2: ", two)},
+		{text: "{\n \"o\": {\n }},\n \"b\": 2\n}\n" + one + `,"b":2}` + "\n" + two, want: are("line 1: ", "line 6: ", two)},
 		{text: "[" + one + ",\n" + two, want: are(one, two, "failed: line 1: the array that opens here")},
 		{text: `{"n":2,"x":{"items":[1]},"data":{"s":"]","items":[` + one + `],"more":[{}]}}` + "\n" + `{"data":{"items":[` + two + `]}}`, want: are(one, two), options: items},
 		{text: `{"data":{"items":[` + one + `]`, want: are(one, "failed: line 1: the file ends"), options: items},
@@ -130,7 +135,7 @@ func TestCSV(t *testing.T) {
 		{text: "w\nkg\n1\n2\n3\n", want: are(`{"w":"kg"}`, `{"w":"1"}`, `{"w":"2"}`, `{"w":"3"}`, `note: column "w" stays text because of line 2, "kg"`)},
 		{text: "b,a\nx,1\nTotal,1\n", want: are(`{"b":"x","a":1}`, `{"b":"Total","a":1}`, "warning: : a row that starts with Total")},
 		{text: "a,b\n0.5,1\n2.5E+01,3E-12\n1e-02,2\n", want: are(`{"a":0.5,"b":"1"}`, `{"a":25.0,"b":"3E-12"}`, `{"a":0.01,"b":"2"}`)},
-		{text: "a;b\n0,00E+00;1E-05\n2,5e-1;1\n", want: are(`{"a":0.0,"b":1E-05}`, `{"a":0.25,"b":1.0}`)},
+		{text: "a;b\n0,00E+00;1E-05\n2,5e-1;1\n", want: are(`{"a":0.0,"b":0.00001}`, `{"a":0.25,"b":1.0}`)},
 		{text: "a.double();b\n1.234,50;x\n1.500;2.5\n", want: are(`{"a":1234.5,"b":"x"}`, `line 3: field "a": "1.500" is not of type double: its mark may part`)},
 		{text: "a;b\n1,5;x\n", want: are(`{"a":1.5,"b":"x"}`)},
 		{text: "a;b\n1,234;2.500\n", want: are(`{"a":"1,234","b":"2.500"}`, `note: column "a"`, `note: column "b"`)},

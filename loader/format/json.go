@@ -53,7 +53,7 @@ func (r *jsonReader) Next() (Record, error) {
 			r.skip(1)
 			r.arrayLine, r.indent = 0, -1
 		case r.arrayLine > 0:
-			return r.value()
+			return r.value(true)
 		case r.path != nil:
 			if err := r.seekArray(); err != nil {
 				return Record{}, r.failure(err)
@@ -76,7 +76,7 @@ func (r *jsonReader) Next() (Record, error) {
 }
 
 func (r *jsonReader) cutShort() error {
-	return fmt.Errorf("line %d: the array that opens here is never closed; was the file cut short? Fetch it again", r.arrayLine)
+	return fmt.Errorf("line %d: the array that opens here is never closed; if the file was cut short, fetch it again, and otherwise look for a lost quote or bracket", r.arrayLine)
 }
 
 func (r *jsonReader) openArray() {
@@ -126,7 +126,7 @@ func (r *jsonReader) document() (Record, error) {
 		}
 	}
 	startsLine := r.indent == 0
-	record, err := r.value()
+	record, err := r.value(true)
 	r.byLine = startsLine && record.Line == r.line && len(r.data) > 0 && (r.data[0] == '\n' || r.data[0] == '\r')
 	return record, err
 }
@@ -161,7 +161,7 @@ func (r *jsonReader) seekArray() error {
 	case r.wrappers == 0 || c != '"':
 		return fmt.Errorf("line %d: --records %s needs an object here; remove any text around the JSON, or leave --records out for a plain array", r.line, strings.Join(r.path, "."))
 	}
-	quoted, err := r.value()
+	quoted, err := r.value(false)
 	if err != nil {
 		return err
 	}
@@ -181,7 +181,7 @@ func (r *jsonReader) seekArray() error {
 			r.passedBy = append(r.passedBy, strings.Join(append(r.path[:r.wrappers-1:r.wrappers-1], string(name)), "."))
 		}
 		r.indent = -1
-		_, err = r.value()
+		_, err = r.value(false)
 	}
 	return err
 }
