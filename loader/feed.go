@@ -25,7 +25,6 @@ func (r *run) streamFeed(ctx context.Context) error {
 	defer receiver.Close()
 	summary := &FileSummary{Name: receiver.Name(), Status: StatusFailed}
 	r.summary.Files, r.tally.progress.TotalBytes = []*FileSummary{summary}, -1
-	r.formatOptions.Format = "ndjson"
 
 	receiving, stopReceiving := r.untilStopped(ctx)
 	received := make(chan error, 1)

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
 	"slices"
 	"time"
 
@@ -74,7 +75,7 @@ type Job struct {
 	AllowGaps bool
 	Date      string
 	Timezone  *time.Location
-	Stdin     io.Reader                // what the source "-" reads
+	Stdin     io.Reader                // what the source "-" reads; os.Stdin if nil
 	Dialers   map[string]source.Dialer // by URL scheme; see package remote
 	Feed      feed.Options
 
@@ -144,6 +145,7 @@ func (j Job) withDefaults() Job {
 	j.BatchDocs = cmp.Or(j.BatchDocs, DefaultBatchDocs)
 	j.BatchBytes = cmp.Or(j.BatchBytes, defaultBatchBytes)
 	j.ParallelFiles = cmp.Or(j.ParallelFiles, DefaultParallelFiles)
+	j.Stdin = cmp.Or[io.Reader](j.Stdin, os.Stdin)
 	j.Log = cmp.Or(j.Log, slog.New(slog.DiscardHandler))
 	if j.isFeed() {
 		const forEver = 100 * 365 * 24 * time.Hour // giving up would lose what the provider sends next

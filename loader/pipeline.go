@@ -23,13 +23,13 @@ import (
 // Each chunk and each batch goes down two channels: one to whichever worker is free, and one that
 // keeps the order for the stage after.
 type pipeline struct {
-	job           *Job
-	limits        Limits
-	formatOptions format.Options
-	shape         *shape.Shape
-	keying        *keying
-	rules         rules
-	flight        *flight
+	job    *Job
+	limits Limits
+	hints  format.Hints
+	shape  *shape.Shape
+	keying *keying
+	rules  rules
+	flight *flight
 	// serial is set where records with different keys can clash, so that their order matters too.
 	serial bool
 
@@ -157,18 +157,18 @@ const graceAfterFailure = 2 * time.Second
 
 func newPipeline(job *Job, model Model) *pipeline {
 	p := &pipeline{
-		job: job, limits: model.Limits(), formatOptions: job.Format,
+		job: job, limits: model.Limits(),
 		keying: &keying{model: model, id: job.ID, match: job.Match, seed: maphash.MakeSeed()},
 		rules:  rules{mode: job.Mode, newerBy: job.NewerBy, rewrite: job.Compare == CompareNever},
 		budget: budget{limit: memoryBudget},
 		tally:  tally{maxRejects: *job.MaxRejects, endless: job.isFeed(), subset: job.isSubset(), budgetSince: time.Now()},
 	}
 	p.shape, _ = shape.Compile(job.Shape, job.Format.DecimalMark, p.limits.NativeTypes) // Check has compiled it
-	p.formatOptions.Arrays = p.shape.Arrays
+	p.hints.Arrays = p.shape.Arrays
 	for _, field := range append(job.keyFields(), "_id") {
-		p.formatOptions.Untyped = append(p.formatOptions.Untyped, p.shape.Original(field))
+		p.hints.Untyped = append(p.hints.Untyped, p.shape.Original(field))
 	}
-	p.formatOptions.Untyped = append(p.formatOptions.Untyped, p.shape.Typed...)
+	p.hints.Untyped = append(p.hints.Untyped, p.shape.Typed...)
 	if job.Prune {
 		p.kept = new(keySet)
 	}

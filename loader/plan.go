@@ -14,7 +14,6 @@ import (
 
 	"github.com/docload/docload/internal/ledger"
 	"github.com/docload/docload/loader/document"
-	"github.com/docload/docload/loader/format"
 	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/source"
 )
@@ -196,7 +195,7 @@ func (r *run) currentEntries(ctx context.Context) (collection Collection, entrie
 func (r *run) marks(ctx context.Context, f source.File, visit func(ledger.Mark) bool) error {
 	content := startReadAhead(ctx, f, new(traffic))
 	defer content.stop()
-	reader, err := format.Open(content, f.Name, r.formatOptions)
+	reader, err := r.openRecords(content, f.Name)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/feed"
-	"github.com/docload/docload/loader/format"
 	"github.com/docload/docload/loader/source"
 )
 
@@ -25,7 +24,7 @@ func Preview(ctx context.Context, model Model, job Job, count int, visit func(do
 	listing := &source.Listing{}
 	var err error
 	if job.isFeed() {
-		listing.Files, v.formatOptions.Format = []source.File{feed.Live(job.Sources[0])}, "ndjson"
+		listing.Files = []source.File{feed.Live(job.Sources[0])}
 	} else if listing, err = job.find(ctx, job.days()); err != nil {
 		return err
 	}
@@ -60,7 +59,7 @@ type previewer struct {
 func (v *previewer) previewFile(ctx context.Context, f source.File) error {
 	content := startReadAhead(ctx, f, new(traffic))
 	defer content.stop()
-	reader, err := format.Open(content, f.Name, v.formatOptions)
+	reader, err := v.openRecords(content, f.Name)
 	if err != nil {
 		return err
 	}

@@ -89,7 +89,7 @@ func (p *pipeline) cut(ctx context.Context, f *file) {
 	f.content.onIdle = flush
 	var err error
 	if !p.limitReached() {
-		reader, err = format.Open(f.content, f.Name, p.formatOptions)
+		reader, err = p.openRecords(f.content, f.Name)
 	}
 	if reader != nil && err == nil {
 		for _, note := range reader.Layout().Notes {
@@ -116,6 +116,14 @@ func (p *pipeline) cut(ctx context.Context, f *file) {
 		c.err = err
 	}
 	p.emit(ctx, c)
+}
+
+func (p *pipeline) openRecords(content io.Reader, name string) (format.Reader, error) {
+	options := p.job.Format
+	if p.job.isFeed() {
+		options.Format = "ndjson"
+	}
+	return format.Open(content, name, options, p.hints)
 }
 
 func (p *pipeline) limitReached() bool {

@@ -86,7 +86,7 @@ func (r *run) load(parent context.Context) error {
 	if err != nil {
 		return cmp.Or(context.Cause(preparing), err)
 	}
-	r.formatOptions.Agree = r.typeKeeper(ctx)
+	r.hints.Agree = r.typeKeeper(ctx)
 	defer r.reportProgress()()
 
 	if r.job.isFeed() {

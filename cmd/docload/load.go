@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -25,7 +24,7 @@ func (a *app) job() (loader.Job, error) {
 		}
 		headers.Add(name, value)
 	}
-	job.Stdin, job.Dialers, job.Stop, job.Log = os.Stdin, remote.Dialers(headers), a.stopping.Done(), a.console.logger()
+	job.Dialers, job.Stop, job.Log = remote.Dialers(headers), a.stopping.Done(), a.console.logger()
 	return job, job.Check()
 }
 

@@ -200,17 +200,17 @@ func unquote(row []byte, scratch *Scratch) (cell, rest []byte) {
 type csvReader struct {
 	sampler
 	rows    rowCutter
-	options Options
+	options setup
 	layout  Layout
 	columns []*column
 	fields  []*csvField // the columns, nested as their dotted names say
 }
 
-func newTSV(w *window, options Options) (Reader, error) { return newTable(w, options, "\t,;|") }
+func newTSV(w *window, options setup) (Reader, error) { return newTable(w, options, "\t,;|") }
 
-func newCSV(w *window, options Options) (Reader, error) { return newTable(w, options, delimiters) }
+func newCSV(w *window, options setup) (Reader, error) { return newTable(w, options, delimiters) }
 
-func newTable(w *window, options Options, candidates string) (Reader, error) {
+func newTable(w *window, options setup, candidates string) (Reader, error) {
 	r := &csvReader{rows: rowCutter{window: w}, options: options}
 	r.cut = r.nextRow
 	if err := r.readHeader(candidates); err == io.EOF && options.HeaderLine > 1 {

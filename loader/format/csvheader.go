@@ -170,7 +170,7 @@ func (r *csvReader) readHeader(candidates string) error {
 	r.rows.dialect = dialect{delimiter: s.delimiter}
 	r.layout = Layout{
 		Description: fmt.Sprintf("CSV separated by %q", s.delimiter), Meaning: []byte{s.delimiter},
-		Extension: ".csv", Head: byteOrderMark(r.options), Separator: "\n", Tail: "\n",
+		Extension: ".csv", Head: r.options.byteOrderMark(), Separator: "\n", Tail: "\n",
 	}
 	if s.delimiter == '\t' {
 		r.layout.Description, r.layout.Extension = "TSV", ".tsv"

@@ -19,7 +19,7 @@ import (
 )
 
 // Options say how files are read. The zero value tells everything from names and content.
-// Every field that changes the documents has a JSON name, by which the history notices a change.
+// The JSON names are how the history notices a change.
 type Options struct {
 	Format      string   `json:"format,omitempty"`   // json, ndjson, csv, tsv or xml
 	Encoding    string   `json:"encoding,omitempty"` // a WHATWG label
@@ -29,14 +29,23 @@ type Options struct {
 	HeaderLine  int      `json:"header_line,omitempty"`
 	Empty       string   `json:"empty,omitempty"` // what an empty cell becomes
 	DecimalMark string   `json:"decimal_mark,omitempty"`
+}
 
+// Hints are what the rest of a job knows of the types to infer.
+type Hints struct {
 	// Untyped names the columns for which no type is inferred.
-	Untyped []string `json:"-"`
+	Untyped []string
 	// Arrays names the XML elements that are arrays even where they do not repeat.
-	Arrays []string `json:"-"`
+	Arrays []string
 	// Agree takes the types inferred for one file, by field, and returns those to use, with those of
 	// earlier files. It keeps them from drifting. Nil accepts them as they are.
-	Agree func(inferred map[string]string) (map[string]string, error) `json:"-"`
+	Agree func(inferred map[string]string) (map[string]string, error)
+}
+
+// setup is all that a format's constructor is told.
+type setup struct {
+	Options
+	Hints
 }
 
 // Record is one record as the file has it. Text is valid until the next call of Next.
@@ -85,7 +94,7 @@ func NewScratch(values *document.Values) *Scratch {
 }
 
 // formats holds the constructor of each format by its name.
-var formats = map[string]func(*window, Options) (Reader, error){
+var formats = map[string]func(*window, setup) (Reader, error){
 	"json": newJSON, "jsonl": newJSON, "ndjson": newNDJSON,
 	"csv": newCSV, "tsv": newTSV,
 	"xml": newXML,
@@ -103,7 +112,7 @@ func (o Options) Check() error {
 }
 
 // Open reads the start of a file's decompressed content and returns the Reader for its format.
-func Open(content io.Reader, name string, options Options) (Reader, error) {
+func Open(content io.Reader, name string, options Options, hints Hints) (Reader, error) {
 	w, err := openText(content, options.Encoding)
 	if err != nil {
 		return nil, err
@@ -113,5 +122,5 @@ func Open(content io.Reader, name string, options Options) (Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return formats[format](w, options)
+	return formats[format](w, setup{options, hints})
 }

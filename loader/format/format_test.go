@@ -22,8 +22,8 @@ import (
 )
 
 // read returns each record as JSON or as "line N: why", then any notes, warnings and failure.
-func read(t *testing.T, content io.Reader, name string, options format.Options) (results []string) {
-	reader, err := format.Open(content, name, options)
+func read(t *testing.T, content io.Reader, name string, options format.Options, hints format.Hints) (results []string) {
+	reader, err := format.Open(content, name, options, hints)
 	scratch := format.NewScratch(&document.Values{})
 	for err == nil {
 		var record format.Record
@@ -63,12 +63,13 @@ type readCase struct {
 	text    string
 	want    []string // a result must start with its wanted text
 	options format.Options
+	hints   format.Hints
 }
 
 func check(t *testing.T, name string, cases []readCase) {
 	for _, c := range cases {
 		for _, content := range []io.Reader{strings.NewReader(c.text), iotest.OneByteReader(strings.NewReader(c.text))} {
-			if got := read(t, content, name, c.options); !slices.EqualFunc(got, c.want, strings.HasPrefix) {
+			if got := read(t, content, name, c.options, c.hints); !slices.EqualFunc(got, c.want, strings.HasPrefix) {
 				t.Errorf("%.200q gave\n%.300q, want\n%q", c.text, got, c.want)
 				break
 			}
@@ -129,7 +130,7 @@ func TestCSV(t *testing.T) {
 		{text: "Sales,,\n,,\nland,2020,2021\nNO,1,2\n", want: are(`{"land":"NO","2020":1,"2021":2}`, "note: line 1")},
 		{text: ",a\n0,x\n", want: are(`{"column1":0,"a":"x"}`)},
 		{text: "a\tb\n1.500\t1.234,5\n", want: are(`{"a":"1.500","b":"1.234,5"}`, `note: column "a"`)},
-		{text: "a;b\n1,250;x\n", want: are(`{"a":1.25,"b":"x"}`), options: format.Options{Agree: func(map[string]string) (map[string]string, error) {
+		{text: "a;b\n1,250;x\n", want: are(`{"a":1.25,"b":"x"}`), hints: format.Hints{Agree: func(map[string]string) (map[string]string, error) {
 			return map[string]string{"a": "double,"}, nil
 		}}},
 		{text: "w\nkg\n1\n2\n3\n", want: are(`{"w":"kg"}`, `{"w":"1"}`, `{"w":"2"}`, `{"w":"3"}`, `note: column "w" stays text because of line 2, "kg"`)},
@@ -183,7 +184,7 @@ func TestSurprisesAfterTheSampleLoseNothing(t *testing.T) {
 		{"x.csv", "n,s\n" + strings.Repeat("1,x\n", 10_000) + "007,x\n", `{"n":"007","s":"x"}`, "warning: n: the cell does not fit"},
 		{"x.xml", "<r>" + strings.Repeat("<p><o><t>a</t></o></p>", 10_000) + "<p><o><t>a</t><t>b</t></o></p></r>", `{"o":{"t":["a","b"]}}`, "warning: o.t: the element repeats"},
 	} {
-		got := read(t, strings.NewReader(c.text), c.name, format.Options{})[10_000:]
+		got := read(t, strings.NewReader(c.text), c.name, format.Options{}, format.Hints{})[10_000:]
 		if got[0] != c.last || !strings.HasPrefix(got[1], c.warning) || !strings.Contains(got[1], "--type") {
 			t.Errorf("%q", got)
 		}
@@ -202,7 +203,7 @@ func TestDetection(t *testing.T) {
 		{"x.tar", "a.json" + strings.Repeat("\x00", 251) + "ustar\x00", "failed: the file is not text but a tar"},
 		{"x.json", "{\x00\"\x00a\x00", "failed: the file is not text; if it is UTF-16"},
 	} {
-		if got := read(t, strings.NewReader(c.text), c.name, format.Options{}); len(got) != 1 || !strings.HasPrefix(got[0], c.want) {
+		if got := read(t, strings.NewReader(c.text), c.name, format.Options{}, format.Hints{}); len(got) != 1 || !strings.HasPrefix(got[0], c.want) {
 			t.Errorf("%s, %.40q gave %q", c.name, c.text, got)
 		}
 	}
@@ -210,7 +211,7 @@ func TestDetection(t *testing.T) {
 
 func TestUnmatchedQuoteNamesItsLine(t *testing.T) {
 	rows := strings.Repeat("2,"+strings.Repeat("x", 60)+"\n", 1_000_000)
-	if got := read(t, strings.NewReader("a,b\n1,\"x\n"+rows), "x.csv", format.Options{}); len(got) != 1 || !strings.HasPrefix(got[0], "failed: line 2: the quote") {
+	if got := read(t, strings.NewReader("a,b\n1,\"x\n"+rows), "x.csv", format.Options{}, format.Hints{}); len(got) != 1 || !strings.HasPrefix(got[0], "failed: line 2: the quote") {
 		t.Errorf("%.200q", got)
 	}
 }
@@ -243,7 +244,7 @@ func TestRandomTextSurvives(t *testing.T) {
 	pretty, _ := json.MarshalIndent(records, "", " ")
 	elements, _ := xml.MarshalIndent(records, "", " ")
 	for name, content := range map[string]string{"a.csv": table.String(), "lines": lines.String(), "array": string(array), "pretty": string(pretty), "a.xml": "<r>" + string(elements) + "</r>"} {
-		got := read(t, strings.NewReader(content), name, format.Options{})
+		got := read(t, strings.NewReader(content), name, format.Options{}, format.Hints{})
 		if !slices.EqualFunc(got, records, func(text string, want record) bool {
 			var r record
 			return json.Unmarshal([]byte(text), &r) == nil && r == want
@@ -259,8 +260,8 @@ func fuzz(f *testing.F, options format.Options, seeds ...string) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		whole := read(t, strings.NewReader(text), "", options)
-		dripped := read(t, iotest.OneByteReader(strings.NewReader(text)), "", options)
+		whole := read(t, strings.NewReader(text), "", options, format.Hints{})
+		dripped := read(t, iotest.OneByteReader(strings.NewReader(text)), "", options, format.Hints{})
 		sniffed := len(whole) == 1 && strings.HasPrefix(whole[0], "failed: the file is")
 		if !slices.Equal(whole, dripped) && !sniffed {
 			t.Fatalf("%q whole, %q byte by byte", whole, dripped)

@@ -23,9 +23,9 @@ type jsonReader struct {
 	passedBy  []string // names met while looking for the array
 }
 
-func newJSON(w *window, options Options) (Reader, error) {
+func newJSON(w *window, options setup) (Reader, error) {
 	r := &jsonReader{window: w}
-	r.layout = Layout{Description: "JSON documents", Extension: ".json", Head: byteOrderMark(options), Separator: "\n", Tail: "\n"}
+	r.layout = Layout{Description: "JSON documents", Extension: ".json", Head: options.byteOrderMark(), Separator: "\n", Tail: "\n"}
 	if options.Records != "" {
 		r.path = strings.Split(options.Records, ".")
 		for _, name := range r.path {

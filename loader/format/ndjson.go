@@ -8,9 +8,9 @@ import (
 // lineReader takes each line for a record, whatever it holds, so that no content can fail the file.
 type lineReader struct{ jsonReader }
 
-func newNDJSON(w *window, options Options) (Reader, error) {
+func newNDJSON(w *window, options setup) (Reader, error) {
 	return &lineReader{jsonReader{window: w, layout: Layout{
-		Description: "NDJSON", Extension: ".json", Head: byteOrderMark(options), Separator: "\n", Tail: "\n",
+		Description: "NDJSON", Extension: ".json", Head: options.byteOrderMark(), Separator: "\n", Tail: "\n",
 	}}}, nil
 }
 

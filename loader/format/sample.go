@@ -38,9 +38,9 @@ func (s *sampler) Next() (Record, error) {
 	return s.cut()
 }
 
-func (o Options) agree(inferred map[string]string) (map[string]string, error) {
-	if o.Agree == nil {
+func (h Hints) agree(inferred map[string]string) (map[string]string, error) {
+	if h.Agree == nil {
 		return inferred, nil
 	}
-	return o.Agree(inferred)
+	return h.Agree(inferred)
 }

@@ -45,8 +45,8 @@ func (d strictDecoder) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, e
 }
 
 // byteOrderMark starts a file of rejects, which is UTF-8, where --encoding would have it misread.
-func byteOrderMark(options Options) string {
-	if options.Encoding == "" {
+func (o Options) byteOrderMark() string {
+	if o.Encoding == "" {
 		return ""
 	}
 	return "\ufeff"

@@ -39,7 +39,7 @@ var (
 	xmlEntity   = regexp.MustCompile(`<!ENTITY\s+([^\s%]+)\s+(?:"([^"<]*)"|'([^'<]*)')`)
 )
 
-func newXML(w *window, options Options) (Reader, error) {
+func newXML(w *window, options setup) (Reader, error) {
 	w.find(0, '>')
 	// A declaration that could be read is not in UTF-16, whatever it says.
 	if found := xmlEncoding.FindSubmatch(w.data); found != nil && !w.encodingKnown && !bytes.HasPrefix(bytes.ToLower(found[1]), []byte("utf")) {
@@ -54,7 +54,7 @@ func newXML(w *window, options Options) (Reader, error) {
 	r.cut = r.nextElement
 	r.fill()
 	r.noteMixedRecords()
-	r.layout.Head = byteOrderMark(options) + r.doctype + "<docload-rejects>\n"
+	r.layout.Head = options.byteOrderMark() + r.doctype + "<docload-rejects>\n"
 	return r, r.inferArrays(options)
 }
 
@@ -78,7 +78,7 @@ func (r *xmlReader) noteMixedRecords() {
 }
 
 // inferArrays finds the elements that repeat in any sampled record.
-func (r *xmlReader) inferArrays(options Options) error {
+func (r *xmlReader) inferArrays(options setup) error {
 	inferred := map[string]string{}
 	var tree xmlTree
 	for _, record := range r.ahead {

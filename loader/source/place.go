@@ -94,6 +94,9 @@ func (l *Listing) locate(ctx context.Context, source string, options *Options) (
 		return nil, "", fmt.Errorf("%w: %s is not a valid URL; percent-encode any / ? # @ or %% in its password", ErrNoFiles, Redact(source))
 	}
 	dial, ok := options.Dialers[server.Scheme]
+	if options.Dialers == nil {
+		return nil, "", fmt.Errorf("%w: %s: to read URLs, set Dialers to remote.Dialers(nil)", ErrNoFiles, Redact(source))
+	}
 	if !ok {
 		return nil, "", fmt.Errorf("%w: %s: files cannot be read from %s://", ErrNoFiles, Redact(source), server.Scheme)
 	}

@@ -171,7 +171,7 @@ func measureXML(b *bench) result {
 	defer b.clean()
 	text := must(os.ReadFile(b.make(petsXML(large))))
 	t := timed(func() {
-		reader := must(format.Open(bytes.NewReader(text), "pets.xml", format.Options{}))
+		reader := must(format.Open(bytes.NewReader(text), "pets.xml", format.Options{}, format.Hints{}))
 		chunks := make(chan [][]byte, 8)
 		var decoding sync.WaitGroup
 		for range runtime.GOMAXPROCS(0) {
