@@ -24,5 +24,5 @@ var (
 	// ErrHeld says that another run holds the collection.
 	ErrHeld = ledger.ErrHeld
 	// ErrStopped says that Job.Stop was closed.
-	ErrStopped = errors.New("stopped; running it again continues from here")
+	ErrStopped = errors.New("stopped")
 )

@@ -93,16 +93,32 @@ func (r *run) load(parent context.Context) error {
 		return r.streamFeed(ctx)
 	}
 	err = r.stream(ctx, listed(files), r.job.Stop)
-	if _, isUsage := errors.AsType[*UsageError](err); err != nil && !isUsage && r.job.Force {
-		return fmt.Errorf("%w; leave --force out to continue, as it starts over", err)
+	if err != nil {
+		return r.withNextStep(err, files)
 	}
-	if err == nil && len(files) > 0 {
+	if len(files) > 0 {
 		err = r.checkSameCollection(ctx)
 	}
 	if err != nil || !r.job.Prune {
 		return err
 	}
 	return r.prune(ctx, files, otherEntries)
+}
+
+// withNextStep says what running an unfinished load again would do.
+func (r *run) withNextStep(err error, files []*file) error {
+	_, isUsage := errors.AsType[*UsageError](err)
+	forgotten := r.ledger == nil || slices.ContainsFunc(files, func(f *file) bool { return f.Identity == "" })
+	switch {
+	case isUsage || r.job.DryRun:
+	case forgotten && r.job.generatesIDs() && r.tally.snapshot().Written > 0:
+		return fmt.Errorf("%w; a pipe or --no-history cannot resume, so running it again adds records without IDs again", err)
+	case r.job.Force:
+		return fmt.Errorf("%w; leave --force out to continue, as it starts over", err)
+	case errors.Is(err, ErrStopped) && !forgotten && !r.job.isSubset():
+		return fmt.Errorf("%w; running it again continues from here", err)
+	}
+	return err
 }
 
 func (r *run) checkSameCollection(ctx context.Context) error {

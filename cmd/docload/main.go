@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"syscall"
+	"time"
 	_ "time/tzdata" // so that --timezone works in an image with no files
 
 	"github.com/docload/docload/loader"
@@ -30,7 +31,8 @@ func (a *app) watchSignals(stop, abort context.CancelCauseFunc) {
 	stop(errInterrupted)
 	<-signals
 	abort(loader.ErrStopped)
-	signal.Reset()
+	time.Sleep(time.Second) // to tidy up in; a write to a full pipe would never return
+	os.Exit(exitStopped)
 }
 
 // The exit codes.

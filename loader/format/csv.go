@@ -112,7 +112,7 @@ func (c *rowCutter) row() (Record, error) {
 		opening := at
 		if at = c.closingQuote(at); at < 0 || at > end && !c.endsCell(at) {
 			line := c.line + int64(bytes.Count(c.data[:opening], []byte{c.newline}))
-			return Record{}, c.failure(fmt.Errorf(`line %d: the quote that opens here is not closed; close it, or put the cell in quotes and write the one within it as ""`, line))
+			return Record{}, c.failure(fmt.Errorf(`line %d: the quote that opens here is not closed, or not within %d MiB; close it, or put the cell in quotes and write the one within it as ""`, line, MaxRecordBytes>>20))
 		}
 	}
 }
@@ -250,7 +250,7 @@ func (r *csvReader) Decode(dst, text []byte, scratch *Scratch) ([]byte, error) {
 		scratch.Values.Warnings.Add("", "the row has fewer cells than the header; the rest are taken as empty", 1)
 	}
 	if isTotal(cells[0]) {
-		scratch.Values.Warnings.Add("", "a row that starts with Total is taken for a record; if it is a sum, remove it or leave it out with --where", 1)
+		scratch.Values.Warnings.Add(r.columns[0].name, "a row labelled as a total is read as a record; if it is a sum, see that it is not loaded", 1)
 	}
 	return r.appendFields(dst, r.fields, cells, scratch)
 }

@@ -44,6 +44,7 @@ type evidence struct {
 
 	numbers, words int // counted until there are too many words for them to be strays
 	word           []byte
+	fractions      bool
 	wordLine       int64
 }
 
@@ -55,9 +56,9 @@ func (e *evidence) countWords(cell []byte, line int64) {
 		return
 	}
 	_, isScientific := scientificNumber(cell)
-	switch _, isPlain := plainNumber(cell); {
+	switch mark, isPlain := plainNumber(cell); {
 	case isPlain || isScientific:
-		e.numbers++
+		e.numbers, e.fractions = e.numbers+1, e.fractions || mark != 0 || isScientific
 	case '0' <= cell[0] && cell[0] <= '9' || cell[0] == '+': // a code, which is text by right
 		e.words = mostStrayWords + 1
 	case e.words == 0:
@@ -141,6 +142,13 @@ func (r *csvReader) fileMark(found []evidence) byte {
 	return '.'
 }
 
+func (e evidence) numberType() string {
+	if e.fractions {
+		return typeDouble
+	}
+	return typeInt
+}
+
 func (e evidence) typeWith(mark byte) string {
 	switch {
 	case !e.filled:
@@ -167,8 +175,8 @@ func (r *csvReader) adopt(c *column, agreed string, e evidence) {
 		c.inferred, c.mark = typeDouble, cmp.Or(r.options.decimalMark(), e.shown.sole(), ',')
 	default:
 		if e.numbers > 2*e.words && e.words > 0 && e.words <= mostStrayWords {
-			r.layout.Notes = append(r.layout.Notes, fmt.Sprintf("column %q stays text because of line %d, %.40q; if that line is units, "+
-				"a total or another header, remove it, or give --type %[1]s=double to have it rejected", c.name, e.wordLine, e.word))
+			r.layout.Notes = append(r.layout.Notes, fmt.Sprintf("column %q stays text because of line %d, %.40q, and later files follow; "+
+				"if it should hold numbers, give --type %[1]s=%[4]s and remove or mend that line", c.name, e.wordLine, e.word, e.numberType()))
 		}
 		if e.notInt && e.typeWith(c.mark) == typeString && e.notDouble != (marks{point: true, comma: true}) {
 			r.layout.Notes = append(r.layout.Notes, fmt.Sprintf(

@@ -134,7 +134,7 @@ func TestCSV(t *testing.T) {
 			return map[string]string{"a": "double,"}, nil
 		}}},
 		{text: "w\nkg\n1\n2\n3\n", want: are(`{"w":"kg"}`, `{"w":"1"}`, `{"w":"2"}`, `{"w":"3"}`, `note: column "w" stays text because of line 2, "kg"`)},
-		{text: "b,a\nx,1\nTotal,1\n", want: are(`{"b":"x","a":1}`, `{"b":"Total","a":1}`, "warning: : a row that starts with Total")},
+		{text: "b,a\nx,1\nTotal,1\n", want: are(`{"b":"x","a":1}`, `{"b":"Total","a":1}`, "warning: b: a row labelled as a total")},
 		{text: "a,b\n0.5,1\n2.5E+01,3E-12\n1e-02,2\n", want: are(`{"a":0.5,"b":"1"}`, `{"a":25.0,"b":"3E-12"}`, `{"a":0.01,"b":"2"}`)},
 		{text: "a;b\n0,00E+00;1E-05\n2,5e-1;1\n", want: are(`{"a":0.0,"b":0.00001}`, `{"a":0.25,"b":1.0}`)},
 		{text: "a.double();b\n1.234,50;x\n1.500;2.5\n", want: are(`{"a":1234.5,"b":"x"}`, `line 3: field "a": "1.500" is not of type double: its mark may part`)},
@@ -169,6 +169,7 @@ func TestXML(t *testing.T) {
 		{text: `<r><add id="1"/><delete id="1"/></r>`, want: are(`{"@id":"1"}`, `{"@id":"1"}`, "note: line 1: both <add> and <delete>")},
 		{text: "\ufeff<?xml version='1.0' encoding='windows-1252'?><r><p>€</p></r>", want: are(`{"#text":"€"}`)},
 		{text: "<?xml version='1.0' encoding='shift_jis'?><r><p>\xa0</p></r>", want: are("line 1: the text is not valid")},
+		{text: "<?xml version='1.0' encoding='US-ASCII'?><r><p>€</p></r>", want: are(`{"#text":"€"}`)},
 		{text: `<!DOCTYPE r [<!ENTITY me "I>"><!ENTITY x SYSTEM "other.txt"><!ENTITY two "&me;&me;">]><r><p>&me;</p><p>&x;</p><p>&two;</p></r>`,
 			want: are(`{"#text":"I>"}`, "line 1: the entity &x;", "line 1: the entity &two;")},
 		{text: "<r>\n<p><a>1</b></p>\n<p><a>R&D</a></p>\n<p>1 < 2</p><p a=1/><p>ok</p></r>", want: are(`line 2: field "a"`, `line 3: field "a"`, "line 4: ", "line 4: ", `{"#text":"ok"}`)},

@@ -15,7 +15,7 @@ const (
 	spaces = " \t\r\n"
 )
 
-var errTooLong = fmt.Errorf("the record is longer than %d MiB, so it was not saved; if it is a wrapper around the records, name them with --records", MaxRecordBytes>>20)
+var errTooLong = fmt.Errorf("the record is longer than %d MiB, so it was not saved; if it is JSON or XML around the records, name them with --records", MaxRecordBytes>>20)
 
 // window holds the unread part of a text. Offsets into data stay valid until skip is called; slices
 // of it only until more is called.

@@ -35,14 +35,15 @@ type xmlReader struct {
 
 var (
 	xmlEncoding = regexp.MustCompile(`^\s*<\?xml[^>]*\sencoding\s*=\s*["']([^"'>]+)["']`)
+	// A declaration that could be read is not in UTF-16, whatever it says.
+	readsAsUTF8 = regexp.MustCompile(`(?i)^(utf|(us-)?ascii)`)
 	xmlComment  = regexp.MustCompile(`(?s)<!--.*?-->`)
 	xmlEntity   = regexp.MustCompile(`<!ENTITY\s+([^\s%]+)\s+(?:"([^"<]*)"|'([^'<]*)')`)
 )
 
 func newXML(w *window, options setup) (Reader, error) {
 	w.find(0, '>')
-	// A declaration that could be read is not in UTF-16, whatever it says.
-	if found := xmlEncoding.FindSubmatch(w.data); found != nil && !w.encodingKnown && !bytes.HasPrefix(bytes.ToLower(found[1]), []byte("utf")) {
+	if found := xmlEncoding.FindSubmatch(w.data); found != nil && !w.encodingKnown && !readsAsUTF8.Match(found[1]) {
 		encoding, err := htmlindex.Get(string(found[1]))
 		if err != nil {
 			return nil, fmt.Errorf("line 1: the declared encoding, %q, is not known; give --encoding", found[1])
