@@ -51,6 +51,17 @@ func TestRejectBudget(t *testing.T) {
 	u.load(exitFailed, "b.json", "--max-rejects", "10%").says("1 of 2")
 }
 
+func TestRejectsMendedInTwoRoundsLoadOnce(t *testing.T) {
+	u := onMongo(t)
+	u.write("a.json", `{"a":1}`, `{"a":2,}`, `{"a":3,}`)
+	saved := u.load(exitIncomplete, "a.json").RejectFiles[0]
+	u.write(saved, `{"a":2}`, `{"a":3,}`)
+	u.load(exitIncomplete, "docload-rejects").counts(1, 0, 0, 1)
+	u.write(saved, `{"a":2}`, `{"a":3}`)
+	u.load(exitOK, "docload-rejects").counts(1, 0, 0, 0)
+	u.db.Want(`{"a":1}`, `{"a":2}`, `{"a":3}`)
+}
+
 func TestNothingIsOverwrittenUntilAsked(t *testing.T) {
 	onBoth(t, func(u *user) {
 		u.write("a.json", `{"_id":1,"v":1}`, `{"_id":1,"v":2}`, `{"_id":1.0,"v":1}`)

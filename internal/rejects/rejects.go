@@ -63,8 +63,8 @@ type Store struct {
 
 // pair is a file of records and its list.
 type pair struct {
-	records, list *os.File
-	length        int64 // of the records, without the layout's tail
+	records, list *os.File // records is nil where they stay in their origin
+	length        int64    // of the records, without the layout's tail
 	unsynced      bool
 	earlier       map[string]bool // the hashes of rejects that an earlier run of the attempt saved
 }
@@ -87,7 +87,7 @@ func (s *Store) Save(origin Origin, reject Reject) error {
 		return nil
 	}
 	var err error
-	if p.list == nil {
+	if p.list == nil && !s.adopt(p, origin) {
 		err = s.create(p, origin)
 	}
 	if err == nil {
@@ -132,6 +132,16 @@ func (s *Store) listed(origin Origin, fromRecord int64) map[string]bool {
 	return earlier
 }
 
+// adopt adds to the list of an origin that is itself a file of rejects. A second copy of a record
+// would be mended and loaded too.
+func (s *Store) adopt(p *pair, origin Origin) bool {
+	list, err := os.OpenFile(origin.Name+listExtension, os.O_WRONLY|os.O_APPEND, 0)
+	if err == nil {
+		p.list, s.saved = list, append(s.saved, origin.Name)
+	}
+	return err == nil
+}
+
 func (s *Store) create(p *pair, origin Origin) (err error) {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return err
@@ -152,7 +162,7 @@ func (s *Store) create(p *pair, origin Origin) (err error) {
 // write leaves a complete file after every record, and lists a record only once it is there.
 func (p *pair) write(layout *format.Layout, text []byte, line listLine) error {
 	p.unsynced = true
-	if text != nil {
+	if text != nil && p.records != nil {
 		before := layout.Separator
 		if p.length == 0 {
 			before = layout.Head
@@ -174,11 +184,16 @@ func (p *pair) sync() error {
 	if !p.unsynced {
 		return nil
 	}
-	if err := errors.Join(p.records.Sync(), p.list.Sync()); err != nil {
-		return err
+	err := p.each((*os.File).Sync)
+	p.unsynced = err != nil
+	return err
+}
+
+func (p *pair) each(do func(*os.File) error) error {
+	if p.records == nil {
+		return do(p.list)
 	}
-	p.unsynced = false
-	return nil
+	return errors.Join(do(p.records), do(p.list))
 }
 
 // Sync makes every saved reject durable.
@@ -203,7 +218,7 @@ func (s *Store) finish(attempt string) error {
 	if delete(s.open, attempt); p == nil || p.list == nil {
 		return nil
 	}
-	return errors.Join(p.sync(), p.records.Close(), p.list.Close())
+	return errors.Join(p.sync(), p.each((*os.File).Close))
 }
 
 // Close finishes every attempt, and returns the paths of the files of records that were made.
