@@ -127,7 +127,8 @@ func (r *jsonReader) document() (Record, error) {
 	}
 	startsLine := r.indent == 0
 	record, err := r.value(true)
-	r.byLine = startsLine && record.Line == r.line && len(r.data) > 0 && (r.data[0] == '\n' || r.data[0] == '\r')
+	// Only past a closing brace has value looked ahead. Otherwise the size of a read would decide.
+	r.byLine = startsLine && record.Line == r.line && bytes.HasSuffix(record.Text, []byte("}")) && len(r.data) > 0 && (r.data[0] == '\n' || r.data[0] == '\r')
 	return record, err
 }
 
