@@ -101,7 +101,9 @@ func (r *csvReader) inferTypes() error {
 		}
 	}
 	fileMark := r.fileMark(found)
-	r.layout.PointMayGroup = fileMark != '.' || slices.ContainsFunc(found, func(e evidence) bool { return e.shown.comma })
+	r.layout.PointMayGroup = fileMark != '.' || slices.ContainsFunc(r.columns, func(c *column) bool {
+		return found[c.position].shown.comma && (c.declared != nil || slices.Contains(r.options.Untyped, c.name))
+	})
 	inferred := map[string]string{}
 	for i, c := range r.columns {
 		c.inferred, c.mark = typeString, cmp.Or(r.options.decimalMark(), found[i].shown.sole(), fileMark)

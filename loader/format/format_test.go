@@ -96,6 +96,8 @@ func TestJSON(t *testing.T) {
 		{text: `[{"l":[` + one + `]},` + two + `]},` + one + `]`, want: are(`{"l":[`+one+`]}`, "failed: line 1: a bracket too many")},
 		{text: "[\n{\n\"s\": \"5\" x\",\n\"l\": [\n" + one + ",\n" + one + "\n]\n},\n" + two + "\n]", want: are("line 2: ", two)},
 		{text: "{\n \"o\": {\n }},\n \"b\": 2\n}\n" + one + `,"b":2}` + "\n" + two, want: are("line 1: ", "line 6: ", two)},
+		{text: "[" + one + "],\n" + two + "}\n " + one + ",\n\"x\": 1", want: are(one, "line 2: ", one, "line 4: ")},
+		{text: "[\n" + one + "},\n" + two + "\n]", want: are("line 2: ", two)},
 		{text: "[" + one + ",\n" + two, want: are(one, two, "failed: line 1: the array that opens here")},
 		{text: `{"n":2,"x":{"items":[1]},"data":{"s":"]","items":[` + one + `],"more":[{}]}}` + "\n" + `{"data":{"items":[` + two + `]}}`, want: are(one, two), options: items},
 		{text: `{"data":{"items":[` + one + `]`, want: are(one, "failed: line 1: the file ends"), options: items},
@@ -107,6 +109,26 @@ func TestJSON(t *testing.T) {
 		{text: strings.Replace(utf16, "\xe9\x00", "\xfd\xff", 1), want: are("{\"a\":\"\ufffd\"}")},
 		{text: "\ufeff{\"a\":\"\ufffd\"}", want: are("{\"a\":\"\ufffd\"}"), options: format.Options{Encoding: "shift_jis"}},
 	})
+}
+
+func TestJSONDoesNotWaitForTheNextLine(t *testing.T) {
+	for _, text := range []string{"{}\n", "{},\n", "{\n}\n", "[{}]\n", "[\n {}\n]\n"} {
+		content := io.MultiReader(strings.NewReader(text), stalled{t})
+		reader, err := format.Open(content, "", format.Options{}, format.Hints{})
+		if err == nil {
+			_, err = reader.Next()
+		}
+		if err != nil {
+			t.Errorf("%q: %v", text, err)
+		}
+	}
+}
+
+type stalled struct{ *testing.T }
+
+func (s stalled) Read([]byte) (int, error) {
+	s.Error("it read on")
+	return 0, io.EOF
 }
 
 func TestCSV(t *testing.T) {
@@ -138,6 +160,7 @@ func TestCSV(t *testing.T) {
 		{text: "a,b\n0.5,1\n2.5E+01,3E-12\n1e-02,2\n", want: are(`{"a":0.5,"b":"1"}`, `{"a":25.0,"b":"3E-12"}`, `{"a":0.01,"b":"2"}`)},
 		{text: "a;b\n0,00E+00;1E-05\n2,5e-1;1\n", want: are(`{"a":0.0,"b":0.00001}`, `{"a":0.25,"b":1.0}`)},
 		{text: "a.double();b\n1.234,50;x\n1.500;2.5\n", want: are(`{"a":1234.5,"b":"x"}`, `line 3: field "a": "1.500" is not of type double: its mark may part`)},
+		{text: "a.double(),b\n1.234,\"38,40\"\n2.5,M\n", want: are(`{"a":1.234,"b":"38,40"}`, `{"a":2.5,"b":"M"}`)},
 		{text: "a;b\n1,5;x\n", want: are(`{"a":1.5,"b":"x"}`)},
 		{text: "a;b\n1,234;2.500\n", want: are(`{"a":"1,234","b":"2.500"}`, `note: column "a"`, `note: column "b"`)},
 		{text: "a;b\n1,234;2,5\n", want: are(`{"a":1.234,"b":2.5}`)},

@@ -2,7 +2,6 @@ package format
 
 import (
 	"bytes"
-	"fmt"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -36,13 +35,12 @@ func (r *jsonReader) value(isRecord bool) (Record, error) {
 		scan.at = 0
 	}
 	switch {
-	case ended && scan.depth == 0 && r.data[end-1] == '}': // valid or not, its inner objects are no records
-		if isRecord && passed == 0 && r.closedEarly(end) {
-			if r.arrayLine > 0 {
-				return Record{}, r.failure(fmt.Errorf("line %d: a bracket too many, in or before the record that starts %.40q, has broken the array; "+
-					"records just before it may have been loaded in part. Mend the file and load it again", line, r.data[:end]))
+	case ended && scan.depth == 0 && end == scan.at && r.data[end-1] == '}': // valid or not, its inner objects are no records
+		if isRecord && passed == 0 {
+			var err error
+			if end, err = r.withRemainder(&scan); err != nil {
+				return Record{}, r.failure(err)
 			}
-			end = scan.nextRecord()
 		}
 	case scan.restart > 0 && (!ended || !jsontext.Value(r.data[:end]).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))):
 		end = scan.restart
@@ -58,51 +56,6 @@ func (r *jsonReader) value(isRecord bool) (Record, error) {
 		return Record{Line: line, Err: errTooLong}, nil
 	}
 	return Record{Text: text, Line: line}, nil
-}
-
-// closedEarly reports whether what follows an object is the rest of one, so that a stray bracket ended it.
-func (r *jsonReader) closedEarly(end int) bool {
-	next, at := r.peek(end, " \t\r")
-	if next == '\n' && r.arrayLine == 0 {
-		return false // and a live stream is not kept waiting for its next line
-	}
-	switch next, at = r.peek(at, spaces+","); next {
-	case '"':
-		if at = r.find(at+1, '"'); at >= 0 {
-			next, _ = r.peek(at+1, spaces)
-		}
-		return next == ':'
-	case ']':
-		if next, at = r.peek(at+1, spaces); next == ',' {
-			next, _ = r.peek(at+1, spaces)
-			return r.path == nil && (next == '{' || next == '"')
-		}
-		return r.path == nil && (next == '}' || next == ']')
-	}
-	return next == '}'
-}
-
-// peek returns the first byte from an offset on that is not in the set, or 0, and its offset.
-func (w *window) peek(at int, set string) (byte, int) {
-	for ; w.has(at); at++ {
-		if strings.IndexByte(set, w.data[at]) < 0 {
-			return w.data[at], at
-		}
-	}
-	return 0, at
-}
-
-// nextRecord returns the end of the last line before one that starts a record.
-func (s *jsonScan) nextRecord() int {
-	for {
-		end := s.find(s.at, '\n')
-		if end < 0 {
-			return len(s.data)
-		}
-		if s.at = end + 1; s.indent < 0 || s.startsRecord() {
-			return end
-		}
-	}
 }
 
 // run returns the value's length, and whether its end was found.

@@ -50,7 +50,7 @@ func newXML(w *window, options setup) (Reader, error) {
 		}
 		w = newWindow(transform.NewReader(io.MultiReader(bytes.NewReader(w.data), w.source), strictDecoder{encoding.NewDecoder()}))
 	}
-	r := &xmlReader{w: w, element: options.Records, entities: map[string]string{}, arrays: &xmlPath{}}
+	r := &xmlReader{w: w, element: options.Records, arrays: &xmlPath{}}
 	r.layout = Layout{Description: "XML", Extension: ".xml", Separator: "\n", Tail: "\n</docload-rejects>\n"}
 	r.cut = r.nextElement
 	r.fill()
@@ -240,8 +240,8 @@ func (r *xmlReader) nextElement() (Record, error) {
 		case tagDoctype:
 			if !r.sawRoot && !r.found {
 				r.declare(w.data[:end])
-			} else if doctype := w.data[:end]; !bytes.Equal(doctype, r.layout.Meaning) && xmlEntity.Match(doctype) {
-				return Record{}, fmt.Errorf("line %d: a second DOCTYPE declares other entities; were files joined? Load them one by one", w.line)
+			} else if r.contradicts(w.data[:end]) {
+				return Record{}, fmt.Errorf("line %d: a second DOCTYPE gives an entity another value; were files joined? Load them one by one", w.line)
 			}
 		}
 		w.skip(end)
@@ -250,13 +250,28 @@ func (r *xmlReader) nextElement() (Record, error) {
 
 func (r *xmlReader) declare(doctype []byte) {
 	r.doctype, r.layout.Meaning = string(doctype)+"\n", bytes.Clone(doctype)
-	for _, entity := range slices.Backward(xmlEntity.FindAllStringSubmatch(xmlComment.ReplaceAllString(r.doctype, ""), -1)) { // the first counts
-		delete(r.entities, entity[1])
-		// One that refers to others is left undeclared, so that nothing can multiply.
-		if text, err := appendXMLText(nil, []byte(cmp.Or(entity[2], entity[3])), nil); err == nil && utf8.Valid(text) {
-			r.entities[entity[1]] = string(text)
+	r.entities = entitiesOf(doctype)
+}
+
+func (r *xmlReader) contradicts(doctype []byte) bool {
+	for name, text := range entitiesOf(doctype) {
+		if earlier, known := r.entities[name]; known && earlier != text {
+			return true
 		}
 	}
+	return false
+}
+
+func entitiesOf(doctype []byte) map[string]string {
+	entities := map[string]string{}
+	for _, entity := range slices.Backward(xmlEntity.FindAllStringSubmatch(xmlComment.ReplaceAllString(string(doctype), ""), -1)) { // the first counts
+		delete(entities, entity[1])
+		// One that refers to others is left undeclared, so that nothing can multiply.
+		if text, err := appendXMLText(nil, []byte(cmp.Or(entity[2], entity[3])), nil); err == nil && utf8.Valid(text) {
+			entities[entity[1]] = string(text)
+		}
+	}
+	return entities
 }
 
 // end says how a file that has no more markup ends.
