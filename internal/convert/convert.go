@@ -138,7 +138,11 @@ func (c *Converter) Append(dst []byte, t Type, value bsoncore.Value, field strin
 	}
 	out, kind, err := conversions[t.name].apply(request{Converter: c, Type: t, dst: dst, value: value, field: field})
 	if err != nil {
-		return dst, 0, fmt.Errorf("%.60s is not of type %s: %w", extjson.Show(value), t, err)
+		shown := extjson.Show(value)
+		if value.Type == bsoncore.TypeDecimal128 { // which the file may have as a plain number
+			shown = document.AsDecimal(value).String()
+		}
+		return dst, 0, fmt.Errorf("%.60s is not of type %s: %w", shown, t, err)
 	}
 	return out, kind, nil
 }

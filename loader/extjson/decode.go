@@ -22,6 +22,7 @@ type Decoder struct {
 	out      []byte
 	limit    int   // the length of out at which the record is too large
 	starts   []int // where each field of the open objects begins in out
+	open     []int // where the field in hand of each open object begins
 	wrapper  []byte
 	inRecord bool // and not in a value whose own path is unknown
 }
@@ -49,7 +50,8 @@ func (d *Decoder) AppendValue(dst, text []byte) ([]byte, bsoncore.Type, error) {
 func (d *Decoder) decode(dst, text []byte, depth int) ([]byte, bsoncore.Type, error) {
 	d.input = *bytes.NewBuffer(text) // the tokenizer reads a bytes.Buffer in place
 	d.tokens.Reset(&d.input, tokenOptions)
-	d.out, d.limit, d.starts, d.inRecord = dst, len(dst)+document.MaxBytes, d.starts[:0], depth == 0
+	d.out, d.limit, d.inRecord = dst, len(dst)+document.MaxBytes, depth == 0
+	d.starts, d.open = d.starts[:0], d.open[:0]
 	kind, err := d.value(nil, depth)
 	if err != nil {
 		return dst, 0, err
@@ -131,15 +133,14 @@ func (d *Decoder) isAt(paths []string, name []byte) bool {
 		slices.ContainsFunc(paths, func(path string) bool { return strings.HasSuffix(path, string(name)) && path == d.path() })
 }
 
-// path names the value being decoded. Only the fields around it do not have their type yet.
+// path names the value being decoded.
 func (d *Decoder) path() string {
-	var names []string
-	for _, start := range d.starts {
-		if name, _, _ := bytes.Cut(d.out[start+1:], []byte{0}); d.out[start] == 0 {
-			names = append(names, string(name))
-		}
+	var path []byte
+	for _, start := range d.open {
+		name, _, _ := bytes.Cut(d.out[start+1:], []byte{0})
+		path = append(append(path, '.'), name...)
 	}
-	return strings.Join(names, ".")
+	return strings.TrimPrefix(string(path), ".")
 }
 
 func (d *Decoder) appendUnquoted(quoted []byte) (escaped bool) {
@@ -176,6 +177,7 @@ func (d *Decoder) object(name []byte, depth int) (bsoncore.Type, error) {
 		start        int
 		seen         nameFilter
 		first        = len(d.starts)
+		level        = len(d.open)
 		mayRepeat    bool
 		mayBeWrapper bool
 	)
@@ -195,7 +197,7 @@ func (d *Decoder) object(name []byte, depth int) (bsoncore.Type, error) {
 		}
 		mayBeWrapper = mayBeWrapper || d.out[header+1] == '$'
 		mayRepeat = mayRepeat || seen.add(field) && d.mayHaveField(first, header)
-		d.starts = append(d.starts, header)
+		d.starts, d.open = append(d.starts, header), append(d.open[:level], header)
 
 		kind, err := d.value(field, depth+1)
 		if err == nil && len(d.out) > d.limit {
@@ -206,7 +208,7 @@ func (d *Decoder) object(name []byte, depth int) (bsoncore.Type, error) {
 		}
 		d.out[header] = byte(kind)
 	}
-	d.starts = d.starts[:first]
+	d.starts, d.open = d.starts[:first], d.open[:level]
 	d.out = document.Close(d.out, start)
 	if _, err := d.tokens.ReadToken(); err != nil {
 		return 0, d.explain(err)

@@ -53,7 +53,7 @@ func TestShaping(t *testing.T) {
 		{shape.Options{Set: list("count.x=1")}, "in its way"},
 		{shape.Options{Rename: list("o=a.c a.c.x=n")}, `"a":{"c":{"y":2}},"n":1}`},
 		{shape.Options{Rename: list("o=a a.x=a.b a.b=c.d")}, "two values"},
-		{shape.Options{Where: `!absent && !(absent && o.x > 0) && (absent.x || true)`}, record},
+		{shape.Options{Where: `!absent && !(absent && o.x > 0) && (absent.x || true) && (absent ? false : true)`}, record},
 		{shape.Options{Select: list("o"), Set: list("o.x=007 s=1.5 t=[true]")}, `{"_id":1,"o":{"x":"007","y":2},"s":1.5,"t":[true]}`},
 		{shape.Options{Where: `count == "3" && o.x < o.y && $env["a.b"] == "7" && len(l) == 3`}, record},
 		{shape.Options{Where: `count > 2`, Types: list("count=int")}, `"count":3`},

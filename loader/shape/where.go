@@ -62,6 +62,8 @@ func (absentIsFalse) Visit(node *ast.Node) {
 			n.Optional = true
 			ast.Patch(node, &ast.ChainNode{Node: n})
 		}
+	case *ast.ConditionalNode:
+		n.Cond = orFalse(n.Cond)
 	case *ast.UnaryNode:
 		if n.Operator == "!" || n.Operator == "not" {
 			n.Node = orFalse(n.Node)
