@@ -31,8 +31,8 @@ func Files(ctx context.Context, from loader.Target, options Options, name string
 	if slices.Contains([]string{".csv", ".tsv", ".xml", ".zip"}, strings.ToLower(filepath.Ext(codec.TrimExtension(name)))) {
 		return 0, nil, loader.Usagef("an export is JSON; name the file .ndjson or .json, with .gz or .zst to compress it")
 	}
-	if stat, err := os.Stat(name); err == nil && !stat.Mode().IsRegular() {
-		return 0, nil, loader.Usagef("%s is not a plain file; name a file, or leave -o out and redirect the output", name)
+	if stat, err := os.Stat(name); err == nil && (!stat.Mode().IsRegular() || isStandardOutput(stat)) {
+		return 0, nil, loader.Usagef("%s is standard output or no plain file; name a file, or leave -o out and redirect the output", name)
 	}
 	if err := reach(ctx, from, options); err != nil {
 		return 0, nil, err
@@ -58,6 +58,11 @@ func Files(ctx context.Context, from loader.Target, options Options, name string
 	}
 	names, err = s.publish()
 	return count, names, err
+}
+
+func isStandardOutput(file os.FileInfo) bool {
+	out, err := os.Stdout.Stat()
+	return err == nil && os.SameFile(file, out)
 }
 
 // series writes files under hidden names, which no folder or pattern of a load takes.
