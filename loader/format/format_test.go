@@ -106,7 +106,6 @@ func TestJSON(t *testing.T) {
 		{text: "{\"a\":\"\xe9\x80\"}", want: are(`{"a":"é€"}`), options: format.Options{Encoding: "windows-1252"}},
 		{text: "{\"a\":\"\xa0\"}\n" + two, want: are("line 1: field \"a\": the text is not valid", two), options: format.Options{Encoding: "shift_jis"}},
 		{text: strings.Replace(utf16, "\xe9\x00", "\x3d\xd8", 1), want: are("line 1: field \"a\": the text is not valid")},
-		{text: strings.Replace(utf16, "\xe9\x00", "\xfd\xff", 1), want: are("{\"a\":\"\ufffd\"}")},
 		{text: "\ufeff{\"a\":\"\ufffd\"}", want: are("{\"a\":\"\ufffd\"}"), options: format.Options{Encoding: "shift_jis"}},
 	})
 }

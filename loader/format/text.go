@@ -31,14 +31,13 @@ func openText(content io.Reader, label string) (*window, error) {
 }
 
 // strictDecoder leaves invalid UTF-8 where a decoder would put U+FFFD, so that the record is a reject.
+// The decoders do not tell their own U+FFFD from one in UTF-16, which is a sign of damage too.
 type strictDecoder struct{ transform.Transformer }
 
 func (d strictDecoder) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
 	nDst, nSrc, err = d.Transformer.Transform(dst, src, atEOF)
 	text, replacement := dst[:nDst], []byte("\ufffd")
-	replacements := bytes.Count(text, replacement)
-	isOwn := func(spelling string) bool { return bytes.Count(src[:nSrc], []byte(spelling)) >= replacements }
-	if replacements > 0 && !isOwn("\ufffd") && !isOwn("\xfd\xff") && !isOwn("\xff\xfd") { // UTF-8 and UTF-16 can hold it themselves
+	if wasUTF8 := bytes.HasSuffix(src[:nSrc], text); !wasUTF8 && bytes.Contains(text, replacement) {
 		copy(text, bytes.ReplaceAll(text, replacement, []byte("\xff\xff\xff")))
 	}
 	return nDst, nSrc, err
