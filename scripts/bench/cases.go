@@ -48,8 +48,8 @@ func cases() []benchCase {
 		}),
 		headline("CSV, 500,000", 2.5, contest{input: petsCSV("pets.csv", large), peerFlags: csv}),
 		headline("JSON array, 500,000", 4, contest{input: petsArray(large), peerFlags: []string{"--jsonArray"}, once: true}),
-		{name: caseExport, aim: 5, measure: measureExport, quick: true},
-		{name: caseFirestore, aim: 2, measure: firestoreAgainst("SDK commit loop", commitLoop), quick: true},
+		{name: caseExport, aim: 5, measure: measureExport},
+		{name: caseFirestore, aim: 2, measure: firestoreAgainst("SDK commit loop", commitLoop)},
 		{name: "Firestore, against BulkWriter", aim: 5, measure: firestoreAgainst("Go BulkWriter", bulkWriter)},
 		{name: "Firestore, 1% changed", measure: measureFirestoreUpdate},
 
