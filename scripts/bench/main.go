@@ -16,7 +16,7 @@ func main() {
 	log.SetFlags(0)
 	var (
 		only    = flag.String("only", "", "run the cases whose names match this expression")
-		quick   = flag.Bool("quick", false, "run a subset, once each, in about two minutes")
+		quick   = flag.Bool("quick", false, "run a subset, once each, in two to three minutes")
 		runs    = flag.Int("runs", 3, "timed runs of each contender; the median counts")
 		write   = flag.Bool("write", false, "put the results in docs/benchmarks.md and its chart")
 		library = flag.Bool("library", false, "internal: load FILE URL through the library")

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/docload/docload/internal/testenv"
@@ -80,19 +82,21 @@ func record(measured benchCase, r result) error {
 
 // chart draws a pair of bars for each headline case.
 func chart(rows []string) string {
-	const left, step, pixelsPerSecond = 210, 46, 17
-	var bars strings.Builder
-	y := 14
+	const left, step, longestBar = 210, 46, 360
+	var headlines [][]string
+	slowest := 0.0
 	for _, row := range rows {
-		cells := strings.Split(row, " | ")
-		name := strings.TrimPrefix(cells[0], "| ")
-		if name != caseInsert && name != caseDaily && name != caseFirestore && name != caseExport {
-			continue
+		cells := strings.Split(strings.TrimPrefix(row, "| "), " | ")
+		if slices.Contains([]string{caseInsert, caseDaily, caseFirestore, caseExport}, cells[0]) {
+			headlines, slowest = append(headlines, cells), max(slowest, must(strconv.ParseFloat(cells[6], 64)))
 		}
-		fmt.Fprintf(&bars, `<text x="%d" y="%d" text-anchor="end">%s</text>`+"\n", left-10, y+21, name)
+	}
+	var bars strings.Builder
+	y, pixelsPerSecond := 14, longestBar/slowest
+	for _, cells := range headlines {
+		fmt.Fprintf(&bars, `<text x="%d" y="%d" text-anchor="end">%s</text>`+"\n", left-10, y+21, cells[0])
 		for i, bar := range [][3]string{{cells[1], "docload", "#0b7a75"}, {cells[6], cells[5], "#a9b1b7"}} {
-			var seconds float64
-			_, _ = fmt.Sscan(bar[0], &seconds)
+			seconds := must(strconv.ParseFloat(bar[0], 64))
 			fmt.Fprintf(&bars, `<rect x="%d" y="%d" width="%.0f" height="15" fill="%s"/><text x="%.0f" y="%d">%.1f s  %s</text>`+"\n",
 				left, y+17*i, seconds*pixelsPerSecond, bar[2], left+6+seconds*pixelsPerSecond, y+17*i+12, seconds, bar[1])
 		}
