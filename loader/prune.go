@@ -49,10 +49,11 @@ func (r *run) countStored(ctx context.Context, sequence int64) (err error) {
 }
 
 func (r *run) checkComplete(files []*file) error {
-	if r.tally.snapshot().Rejected > 0 || len(r.summary.Gaps) > 0 {
+	counts := r.tally.snapshot()
+	if counts.Rejected > 0 || len(r.summary.Gaps) > 0 {
 		return fmt.Errorf("%w: nothing was pruned, as there were rejects or missing files", ErrIncomplete)
 	}
-	if r.tally.snapshot().Read == 0 {
+	if counts.Read == 0 {
 		return errors.New("nothing was pruned: the files hold no record, so the collection would be emptied")
 	}
 	for _, f := range files {

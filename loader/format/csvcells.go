@@ -34,9 +34,11 @@ func appendInferred(dst, cell []byte, inferred string, decimalMark byte) ([]byte
 		return bsoncore.AppendBoolean(dst, isTrue), bsoncore.TypeBoolean, isTrue || bytes.EqualFold(cell, []byte("false"))
 	}
 	mark, ok := plainNumber(cell)
+	hasExponent := !ok && inferred == typeDouble
+	if hasExponent {
+		mark, ok = scientificNumber(cell)
+	}
 	switch {
-	case !ok && inferred == typeDouble:
-		return appendScientific(dst, cell, decimalMark)
 	case !ok, mark != 0 && (inferred != typeDouble || mark != decimalMark):
 		return dst, 0, false
 	case inferred == typeInt:
@@ -46,7 +48,7 @@ func appendInferred(dst, cell []byte, inferred string, decimalMark byte) ([]byte
 		cell = bytes.Replace(cell, []byte(","), []byte("."), 1)
 	}
 	f, err := document.ParseDouble(cell)
-	if alwaysExact := len(cell) <= 15; !alwaysExact {
+	if mayRound := len(cell) > 15 && !hasExponent; mayRound { // the pattern bounds an exponent's digits
 		if mark != 0 {
 			cell = bytes.TrimSuffix(bytes.TrimRight(cell, "0"), []byte("."))
 		}
@@ -67,12 +69,4 @@ func scientificNumber(cell []byte) (mark byte, ok bool) {
 		mark = cell[at]
 	}
 	return mark, true
-}
-
-func appendScientific(dst, cell []byte, decimalMark byte) ([]byte, bsoncore.Type, bool) {
-	if mark, ok := scientificNumber(cell); !ok || mark != 0 && mark != decimalMark {
-		return dst, 0, false
-	}
-	f, err := document.ParseDouble(bytes.Replace(cell, []byte(","), []byte("."), 1))
-	return bsoncore.AppendDouble(dst, f), bsoncore.TypeDouble, err == nil
 }

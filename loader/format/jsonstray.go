@@ -3,7 +3,6 @@ package format
 import (
 	"bytes"
 	"fmt"
-	"strings"
 )
 
 // withRemainder returns where a scanned record ends. If a stray bracket closed it early, that is after
@@ -56,16 +55,6 @@ func (r *jsonReader) closedEarly(end int, oneLine bool) bool {
 		return r.path == nil && (next == '}' || next == ']')
 	}
 	return next == '}'
-}
-
-// peek returns the first byte from an offset on that is not in the set, or 0, and its offset.
-func (w *window) peek(at int, set string) (byte, int) {
-	for ; w.has(at); at++ {
-		if strings.IndexByte(set, w.data[at]) < 0 {
-			return w.data[at], at
-		}
-	}
-	return 0, at
 }
 
 // passLine moves to the next line, if there is one, and returns where this one ends.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"strings"
 )
 
 const (
@@ -84,6 +85,16 @@ func (w *window) find(from int, c byte) int {
 		from = len(w.data)
 	}
 	return -1
+}
+
+// peek returns the first byte from an offset on that is not in the set, or 0, and its offset.
+func (w *window) peek(at int, set string) (byte, int) {
+	for ; w.has(at); at++ {
+		if strings.IndexByte(set, w.data[at]) < 0 {
+			return w.data[at], at
+		}
+	}
+	return 0, at
 }
 
 // skip consumes n bytes and returns them.

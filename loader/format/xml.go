@@ -54,7 +54,9 @@ func newXML(w *window, options setup) (Reader, error) {
 	r.layout = Layout{Description: "XML", Extension: ".xml", Separator: "\n", Tail: "\n</docload-rejects>\n"}
 	r.cut = r.nextElement
 	r.fill()
-	r.noteMixedRecords()
+	if r.element == "" {
+		r.noteMixedRecords()
+	}
 	r.layout.Head = options.byteOrderMark() + r.doctype + "<docload-rejects>\n"
 	return r, r.inferArrays(options)
 }
@@ -65,7 +67,7 @@ func (r *xmlReader) Layout() *Layout { return &r.layout }
 func (r *xmlReader) noteMixedRecords() {
 	var first []byte
 	for _, record := range r.ahead {
-		if record.Text == nil || r.element != "" {
+		if record.Text == nil {
 			continue
 		}
 		if name := xmlName(record.Text[1:]); first == nil {

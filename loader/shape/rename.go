@@ -61,10 +61,12 @@ func appendRenamed(dst []byte, container bsoncore.Value, from, to string) (_ []b
 
 func appendMoved(dst, object []byte, from, to string) ([]byte, bool) {
 	_, literal := document.Get(object, from)
-	if acrossArray := blocker(object, from) == bsoncore.TypeArray; !literal && (acrossArray || !strings.Contains(from, ".")) {
-		return append(dst, object...), !acrossArray
-	}
-	if literal && !strings.Contains(to, ".") { // it keeps its place
+	switch {
+	case !literal && !strings.Contains(from, "."):
+		return append(dst, object...), true
+	case !literal && blocker(object, from) == bsoncore.TypeArray:
+		return append(dst, object...), false
+	case literal && !strings.Contains(to, "."): // it keeps its place
 		_, taken := document.Get(object, to)
 		dst, start := document.Open(dst)
 		for field := range document.Fields(object) {
