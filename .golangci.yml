@@ -32,10 +32,10 @@ linters:
         nothing-below-knows-the-settings:
           files: ["**/loader/**", "**/targets/**"]
           deny:
-            - pkg: github.com/docload/docload/internal/config
+            - pkg: github.com/docload/docload/config
             - pkg: github.com/docload/docload/export
         parts-do-not-know-the-pipeline:
-          files: ["**/loader/*/**", "**/internal/**", "!**/internal/config/**", "!**/internal/testdb/**"]
+          files: ["**/loader/*/**", "**/internal/**", "!**/internal/testdb/**"]
           deny:
             - pkg: github.com/docload/docload/loader$
         targets-know-only-the-contract:

@@ -39,7 +39,7 @@ bench-quick:
 	go run ./scripts/bench -quick
 
 docs:
-	go test ./internal/config -run TestReferenceIsCurrent -update
+	go test ./config -run TestReferenceIsCurrent -update
 
 dist:
 	scripts/dist '$(VERSION)'

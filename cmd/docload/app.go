@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/docload/docload/internal/config"
+	"github.com/docload/docload/config"
 	"github.com/docload/docload/loader"
 )
 

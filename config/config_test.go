@@ -10,13 +10,13 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/docload/docload/internal/config"
+	"github.com/docload/docload/config"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/settings.md")
 
 func TestReferenceIsCurrent(t *testing.T) {
-	const path = "../../docs/settings.md"
+	const path = "../docs/settings.md"
 	page, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
