@@ -7,6 +7,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
+	"github.com/docload/docload/internal/idbase"
 	"github.com/docload/docload/internal/ledger"
 	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/format"
@@ -109,7 +110,7 @@ func (d *decoder) decode(c *chunk, r *record) (err error) {
 }
 
 // identify returns the ID under which a record is first stored, and the value that it is fetched by.
-func (d *decoder) identify(doc []byte, seed ledger.IDBase, r *record) (id, lookup bsoncore.Value, err error) {
+func (d *decoder) identify(doc []byte, seed idbase.Base, r *record) (id, lookup bsoncore.Value, err error) {
 	id, hasOwn := document.OwnID(doc)
 	hasKey := len(d.job.ID)+len(d.job.Match) > 0
 	if hasKey {

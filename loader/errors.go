@@ -2,20 +2,16 @@ package loader
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/docload/docload/internal/ledger"
+	"github.com/docload/docload/internal/usage"
 )
 
 // UsageError is a fault in the settings, or a question that they must answer. No record was written.
-type UsageError struct{ Err error }
-
-func (e *UsageError) Error() string { return e.Err.Error() }
-
-func (e *UsageError) Unwrap() error { return e.Err }
+type UsageError = usage.Error
 
 // Usagef makes a UsageError.
-func Usagef(format string, args ...any) error { return &UsageError{Err: fmt.Errorf(format, args...)} }
+func Usagef(format string, args ...any) error { return usage.Errorf(format, args...) }
 
 // Errors by which a run ends other than in success or plain failure.
 var (

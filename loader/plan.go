@@ -12,6 +12,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/docload/docload/internal/idbase"
 	"github.com/docload/docload/internal/ledger"
 	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/history"
@@ -58,7 +59,7 @@ func (r *run) plan(ctx context.Context, found []source.File) (files []*file, oth
 		return nil, nil, err
 	}
 	nothingToLoad := !slices.ContainsFunc(steps, func(step *ledger.Step) bool { return step.Load })
-	ownBase := ledger.NewIDBase()
+	ownBase := idbase.New()
 	for i, step := range steps {
 		e := step.Entry
 		summary := &FileSummary{Name: step.File.Name, Index: step.File.Index, Status: StatusFailed, Reason: step.Reason, EarlierRejects: e.Counts.Rejected}

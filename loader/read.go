@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/docload/docload/internal/idbase"
 	"github.com/docload/docload/internal/ledger"
 	"github.com/docload/docload/loader/format"
 	"github.com/docload/docload/loader/source"
@@ -20,7 +21,7 @@ type file struct {
 	entry           *ledger.Entry // guarded by the tally's lock
 	summary         *FileSummary  // likewise
 	resume          ledger.Mark   // where loading starts
-	idBase          ledger.IDBase
+	idBase          idbase.Base
 	generatedBefore int64  // as its entry had it at the start
 	attempt         string // names its rejects
 	// tracked says that its entry is kept in the history.

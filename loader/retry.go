@@ -9,6 +9,7 @@ import (
 
 	"github.com/docload/docload/internal/backoff"
 	"github.com/docload/docload/loader/history"
+	"github.com/docload/docload/loader/target"
 )
 
 // Retry says how long a call may take and how long failures are ridden out.
@@ -19,7 +20,7 @@ type Retry struct {
 
 // The defaults of Retry.
 const (
-	DefaultTimeout  = 20 * time.Second
+	DefaultTimeout  = target.DefaultTimeout
 	defaultRetryFor = 5 * time.Minute
 )
 

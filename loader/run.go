@@ -36,7 +36,7 @@ func Run(ctx context.Context, target Target, job Job) (*Summary, error) {
 	r.db.pacer = newPacer(&job, r.limits)
 	if !job.NoHistory {
 		store := retriedStore{target: target, retry: job.Retry, onFailure: r.db.noteFailure}
-		r.ledger = ledger.New(store, target.Name(), target.RunID())
+		r.ledger = ledger.New(store, target.Name(), target.ConnectionID())
 	}
 
 	err := r.load(ctx)

@@ -35,7 +35,7 @@ func ReadStatus(ctx context.Context, target Target, retry Retry) (*Status, error
 	if err != nil {
 		return nil, err
 	}
-	kept := ledger.New(retriedStore{target: target, retry: retry.withDefaults()}, target.Name(), target.RunID())
+	kept := ledger.New(retriedStore{target: target, retry: retry.withDefaults()}, target.Name(), target.ConnectionID())
 	entries, err := kept.Entries(ctx)
 	if err != nil {
 		return nil, err

@@ -5,16 +5,21 @@ import (
 	"os"
 	"testing"
 
-	"github.com/docload/docload/internal/ledger"
+	"github.com/docload/docload/internal/idbase"
 	"github.com/docload/docload/internal/testdb"
 	"github.com/docload/docload/internal/testenv"
 	"github.com/docload/docload/loader"
 	"github.com/docload/docload/targets/firestore"
+	"github.com/docload/docload/targets/memory"
 	"github.com/docload/docload/targets/mongodb"
 	"github.com/docload/docload/targets/targettest"
 )
 
 func TestMain(m *testing.M) { os.Exit(testenv.Main(m)) }
+
+func TestMemory(t *testing.T) {
+	targettest.Run(t, func(*testing.T) loader.Target { return memory.NewServer().Open("pets") })
+}
 
 func TestMongoDB(t *testing.T) {
 	targettest.Run(t, func(t *testing.T) loader.Target { return testdb.Mongo(t).Open("pets") })
@@ -34,7 +39,7 @@ func TestFirestoreNamedDatabaseAndPath(t *testing.T) {
 
 // Stored documents have these IDs, so a change here would double them.
 func TestGeneratedIDsNeverChange(t *testing.T) {
-	seed := ledger.IDBase{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 255}.Plus(2)
+	seed := idbase.Base{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 255}.Plus(2)
 	objectID, _ := mongodb.Model{}.GeneratedID(nil, seed)
 	name, _ := firestore.Model{}.GeneratedID(nil, seed)
 	if got := hex.EncodeToString(objectID) + " " + string(name[4:len(name)-1]); got != "0102030405060708090a0c01 rmgz6aa2gkhgxn6kmjpreq3u" {

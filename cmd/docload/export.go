@@ -54,12 +54,16 @@ func (a *app) serve(ctx context.Context) error {
 	server := export.Server{Token: s.Token, Options: s.Export, MaxExports: s.MaxExports, Log: log}
 	const clientsPatience = 10 * time.Second
 	server.Options.Retry = loader.Retry{Timeout: cmp.Or(s.Export.Retry.Timeout, exportTimeout), For: cmp.Or(s.Export.Retry.For, clientsPatience)}
+	database, err := connect(ctx, "--from", s.From)
+	if err != nil {
+		return err
+	}
+	defer disconnect(ctx, database)
 	for name := range strings.SplitSeq(strings.Join(s.Collections, ","), ",") {
-		source, err := openTarget(ctx, "--from", s.From, name)
+		source, err := database.Collection(name)
 		if err != nil {
 			return err
 		}
-		defer closeTarget(ctx, source)
 		if _, err := loader.Reach(a.stopping, source); err != nil {
 			return err
 		}

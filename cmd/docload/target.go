@@ -10,13 +10,13 @@ import (
 	"github.com/docload/docload/targets/mongodb"
 )
 
-// openTarget is the one place that knows which targets there are. It does not connect yet.
-func openTarget(ctx context.Context, flag, url, collection string) (loader.Target, error) {
+// connect is the one place that knows which targets there are. It does not wait for the server.
+func connect(ctx context.Context, flag, url string) (loader.Database, error) {
 	switch scheme, _, _ := strings.Cut(url, "://"); scheme {
 	case "mongodb", "mongodb+srv":
-		return mongodb.Open(url, collection)
+		return mongodb.Connect(url)
 	case "firestore":
-		return firestore.Open(ctx, url, collection)
+		return firestore.Connect(ctx, url)
 	}
 	return nil, loader.Usagef("%s needs mongodb://HOST/DATABASE, mongodb+srv://HOST/DATABASE or firestore://PROJECT[/DATABASE]", flag)
 }
@@ -34,16 +34,20 @@ func (a *app) withTarget(ctx context.Context, flag, url string, work func(loader
 	if len(a.settings.Collections) != 1 && url != "" {
 		return loader.Usagef("name one collection with --collection")
 	}
-	target, err := openTarget(ctx, flag, url, strings.Join(a.settings.Collections, ""))
+	database, err := connect(ctx, flag, url)
 	if err != nil {
 		return err
 	}
-	defer closeTarget(ctx, target)
+	defer disconnect(ctx, database)
+	target, err := database.Collection(a.settings.Collections[0])
+	if err != nil {
+		return err
+	}
 	return work(target)
 }
 
-func closeTarget(ctx context.Context, target loader.Target) {
+func disconnect(ctx context.Context, database loader.Database) {
 	ctx, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
 	defer cancel()
-	_ = target.Close(ctx) // every write has had its reply
+	_ = database.Close(ctx) // every write has had its reply
 }

@@ -2,13 +2,12 @@ package ledger
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/binary"
 	"math/bits"
 	"time"
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/docload/docload/internal/idbase"
 	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/source"
 )
@@ -32,8 +31,8 @@ type Entry struct {
 
 	Progress `bson:",inline"`
 
-	IDBase    IDBase `bson:"id_base"`
-	Generated int64  `bson:"generated"` // no record with a higher number was given an ID, Slack aside
+	IDBase    idbase.Base `bson:"id_base"`
+	Generated int64       `bson:"generated"` // no record with a higher number was given an ID, Slack aside
 	// Window is how many records the last run could have in flight. After a crash its IDs may lie
 	// beyond Generated with gaps that wide, which Slack keeps until they have been looked for.
 	Window    int64  `bson:"window"`
@@ -95,25 +94,6 @@ func (p *Progress) takeBackReject() {
 		p.FirstReject = nil
 	}
 }
-
-// IDBase is the start of a file's generated IDs: four bytes of time, then a 64-bit number.
-type IDBase [12]byte
-
-// NewIDBase returns a base that no other run has.
-func NewIDBase() (base IDBase) {
-	binary.BigEndian.PutUint32(base[:], uint32(time.Now().Unix()))
-	_, _ = rand.Read(base[4:]) // it cannot fail
-	return base
-}
-
-// Plus returns the ID of a record by its number.
-func (b IDBase) Plus(record int64) IDBase {
-	binary.BigEndian.PutUint64(b[4:], binary.BigEndian.Uint64(b[4:])+uint64(record))
-	return b
-}
-
-// ForFile returns the base of a run's nth file, so that IDs rise through the run.
-func (b IDBase) ForFile(n int) IDBase { return b.Plus(int64(n) << 36) }
 
 const entryPrefix = "file."
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/docload/docload/internal/idbase"
 	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/source"
 )
@@ -53,7 +54,7 @@ type Step struct {
 
 // Plan decides, without writing, what to do with each file. The entries are all of the collection's.
 func (l *Ledger) Plan(files []source.File, entries []*Entry, rules Rules, marks Marks) ([]*Step, error) {
-	p := planner{ledger: l, Rules: rules, base: NewIDBase(), sequence: 1, continued: map[int64]bool{}}
+	p := planner{ledger: l, Rules: rules, base: idbase.New(), sequence: 1, continued: map[int64]bool{}}
 	byFile := map[string]*Entry{}
 	for _, e := range entries {
 		byFile[e.File], p.sequence = e, max(p.sequence, e.Sequence+1)
@@ -83,7 +84,7 @@ func (l *Ledger) Plan(files []source.File, entries []*Entry, rules Rules, marks 
 type planner struct {
 	Rules
 	ledger    *Ledger
-	base      IDBase
+	base      idbase.Base
 	sequence  int64
 	steps     []*Step
 	unasked   []*Step        // changed files of records without IDs
@@ -91,7 +92,7 @@ type planner struct {
 }
 
 // judge looks at one file by itself.
-func (p *planner) judge(file source.File, found *Entry, base IDBase, marks Marks) (_ *Step, err error) {
+func (p *planner) judge(file source.File, found *Entry, base idbase.Base, marks Marks) (_ *Step, err error) {
 	step := &Step{File: file, Load: true, found: found}
 	if found == nil {
 		step.Entry = &Entry{Header: p.ledger.newHeader(entryPrefix + shortHash(file.Identity)), File: file.Identity, IDBase: base}
@@ -149,7 +150,7 @@ func (p *planner) restart(step *Step, reason string) {
 	step.Entry.Progress, step.Entry.Sequence = Progress{Started: time.Now()}, p.sequence
 }
 
-func (p *planner) changed(step *Step, hasOwnIDs bool, base IDBase) {
+func (p *planner) changed(step *Step, hasOwnIDs bool, base idbase.Base) {
 	e := step.Entry
 	switch {
 	case !hasOwnIDs:

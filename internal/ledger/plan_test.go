@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/docload/docload/internal/idbase"
 	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/source"
 )
@@ -68,7 +69,7 @@ func (s stored) entry() *Entry {
 	file := s.file()
 	e := &Entry{
 		File: s.name, Day: s.day, Pattern: file.Pattern, Stamp: file.Stamp, State: cmp.Or(s.state, history.Loaded), Settings: "usual",
-		Sequence: max(s.sequence, 1), Among: s.named, Keyed: s.keyed, Generated: s.generated, IDBase: IDBase{1},
+		Sequence: max(s.sequence, 1), Among: s.named, Keyed: s.keyed, Generated: s.generated, IDBase: idbase.Base{1},
 	}
 	settled := s.content
 	if e.State == history.Pending || e.State == history.Partial {

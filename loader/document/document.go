@@ -117,6 +117,11 @@ func IsContainer(v bsoncore.Value) bool {
 	return v.Type == bsoncore.TypeEmbeddedDocument || v.Type == bsoncore.TypeArray
 }
 
+// Clone returns a value that has its own memory.
+func Clone(v bsoncore.Value) bsoncore.Value {
+	return bsoncore.Value{Type: v.Type, Data: bytes.Clone(v.Data)}
+}
+
 // Text returns the bytes of a string, symbol or code value without copying them.
 func Text(v bsoncore.Value) []byte { return v.Data[4 : len(v.Data)-1] }
 

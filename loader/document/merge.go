@@ -1,102 +1,160 @@
 package document
 
 import (
-	"slices"
+	"bytes"
+	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 )
 
-// index finds fields by name in linear time overall. Documents of one collection mostly share
-// their field order, so it tries the next field before it builds a map.
-type index struct {
-	doc, next []byte
-	byName    map[string]bsoncore.Value
+// Draft is a document that others are merged into, each in time that goes by its own size. It points
+// into them all.
+type Draft struct {
+	fields []draftField
+	// Documents of one collection mostly share their order, so a name is first sought after the last found.
+	next     int
+	searches int
+	byName   map[string]int
 }
 
-func newIndex(doc []byte) index { return index{doc: doc, next: doc[4 : len(doc)-1]} }
+type draftField struct {
+	name   []byte
+	value  bsoncore.Value
+	object *Draft // takes the place of the value once that has been opened
+}
 
-func (x *index) get(name []byte) (bsoncore.Value, bool) {
-	if len(x.next) > 0 {
-		if field := ReadField(x.next); string(field.Name) == string(name) {
-			x.next = x.next[len(field.Raw):]
-			return field.Value, true
+// NewDraft starts from a document.
+func NewDraft(doc []byte) *Draft {
+	const usualFields = 16
+	d := &Draft{fields: make([]draftField, 0, usualFields)}
+	for field := range Fields(doc) {
+		d.fields = append(d.fields, draftField{name: field.Name, value: field.Value})
+	}
+	return d
+}
+
+func (d *Draft) find(name []byte) *draftField {
+	at := d.next
+	if at >= len(d.fields) || !bytes.Equal(d.fields[at].name, name) {
+		at = d.search(name)
+	}
+	if at < 0 {
+		return nil
+	}
+	d.next = at + 1
+	return &d.fields[at]
+}
+
+// search goes through the fields until it has done so often enough for a map to pay.
+func (d *Draft) search(name []byte) int {
+	const mostSearches = 16
+	d.searches++
+	if d.searches <= mostSearches {
+		for i := range d.fields {
+			if bytes.Equal(d.fields[i].name, name) {
+				return i
+			}
+		}
+		return -1
+	}
+	if d.byName == nil {
+		d.byName = make(map[string]int, len(d.fields))
+		for i, field := range d.fields {
+			d.byName[string(field.name)] = i
 		}
 	}
-	if x.byName == nil {
-		x.byName = map[string]bsoncore.Value{}
-		for field := range Fields(x.doc) {
-			x.byName[string(field.Name)] = field.Value
-		}
+	if at, found := d.byName[string(name)]; found {
+		return at
 	}
-	value, ok := x.byName[string(name)]
-	return value, ok
+	return -1
+}
+
+func (d *Draft) add(field Field) {
+	if d.byName != nil {
+		d.byName[string(field.Name)] = len(d.fields)
+	}
+	d.fields = append(d.fields, draftField{name: field.Name, value: field.Value})
+}
+
+func (f *draftField) open() *Draft {
+	if f.object == nil {
+		f.object = NewDraft(f.value.Data)
+	}
+	return f.object
+}
+
+func (f *draftField) current() bsoncore.Value {
+	if f.object == nil {
+		return f.value
+	}
+	return bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: f.object.Append(nil)}
 }
 
 func bothObjects(a, b bsoncore.Value) bool {
 	return a.Type == bsoncore.TypeEmbeddedDocument && b.Type == bsoncore.TypeEmbeddedDocument
 }
 
-// AppendMerged appends base with patch laid over it. Objects merge deeply; all else is replaced.
-func AppendMerged(dst, base, patch []byte) []byte {
-	dst, start := Open(dst)
-	inPatch, inBase := newIndex(patch), newIndex(base)
-	for field := range Fields(base) {
-		switch value, ok := inPatch.get(field.Name); {
-		case !ok:
-			dst = append(dst, field.Raw...)
-		case bothObjects(field.Value, value):
-			dst = AppendMerged(AppendHeader(dst, value.Type, field.Name), field.Value.Data, value.Data)
+// Merge lays a document over the draft, and reports whether that changed it. Objects merge deeply,
+// all else is replaced, and new fields go last.
+func (d *Draft) Merge(doc []byte) (changed bool) {
+	d.next = 0
+	for field := range Fields(doc) {
+		switch own := d.find(field.Name); {
+		case own == nil:
+			d.add(field)
+			changed = true
+		case own.object == nil && own.value.Equal(field.Value):
+		case bothObjects(own.value, field.Value):
+			changed = own.open().Merge(field.Value.Data) || changed
 		default:
-			dst = AppendField(dst, field.Name, value)
+			own.value, own.object = field.Value, nil
+			changed = true
 		}
 	}
-	for field := range Fields(patch) {
-		if _, ok := inBase.get(field.Name); !ok {
-			dst = append(dst, field.Raw...)
+	return changed
+}
+
+// Get returns the value that these names lead to, or the zero value.
+func (d *Draft) Get(names ...string) bsoncore.Value {
+	switch field := d.find([]byte(names[0])); {
+	case field != nil && len(names) == 1:
+		return field.current()
+	case field != nil && field.value.Type == bsoncore.TypeEmbeddedDocument:
+		return field.open().Get(names[1:]...)
+	}
+	return bsoncore.Value{}
+}
+
+// Lookup returns the value at a user's dotted path, by the rule of the function Lookup, or the zero value.
+func (d *Draft) Lookup(path string) bsoncore.Value {
+	value := d.Get(path)
+	first, rest, dotted := strings.Cut(path, ".")
+	if value.Type != 0 || !dotted {
+		return value
+	}
+	if parent := d.find([]byte(first)); parent != nil && parent.value.Type == bsoncore.TypeEmbeddedDocument {
+		return parent.open().Lookup(rest)
+	}
+	return value
+}
+
+// Append appends the document as it now is.
+func (d *Draft) Append(dst []byte) []byte {
+	dst, start := Open(dst)
+	for _, field := range d.fields {
+		dst = AppendHeader(dst, field.value.Type, field.name)
+		if field.object != nil {
+			dst = field.object.Append(dst)
+		} else {
+			dst = append(dst, field.value.Data...)
 		}
 	}
 	return Close(dst, start)
 }
 
-// Change is a field that differs between two documents. A zero Old or New means that it is absent.
-type Change struct {
-	Path     []string
-	Old, New bsoncore.Value
-}
-
-// Diff lists the deepest fields that differ, whatever their order. The changes point into both
-// documents. Those under one object are adjacent.
-func Diff(before, after []byte) []Change { return appendDiff(nil, nil, before, after) }
-
-func appendDiff(changes []Change, parent []string, before, after []byte) []Change {
-	pathTo := func(field Field) []string { return append(slices.Clip(parent), string(field.Name)) }
-	inBefore, inAfter := newIndex(before), newIndex(after)
-	for field := range Fields(after) {
-		switch old, _ := inBefore.get(field.Name); {
-		case old.Equal(field.Value):
-		case bothObjects(old, field.Value):
-			changes = appendDiff(changes, pathTo(field), old.Data, field.Value.Data)
-		default:
-			changes = append(changes, Change{Path: pathTo(field), Old: old, New: field.Value})
-		}
-	}
-	for field := range Fields(before) {
-		if _, ok := inAfter.get(field.Name); !ok {
-			changes = append(changes, Change{Path: pathTo(field), Old: field.Value})
-		}
-	}
-	return changes
-}
-
-// Branches splits changes into the runs that share their path's name at the given depth.
-func Branches(changes []Change, depth int) [][]Change {
-	var branches [][]Change
-	for len(changes) > 0 {
-		n := 1
-		for n < len(changes) && changes[n].Path[depth] == changes[0].Path[depth] {
-			n++
-		}
-		branches, changes = append(branches, changes[:n]), changes[n:]
-	}
-	return branches
+// AppendMerged appends base with patch laid over it; see Draft.Merge.
+func AppendMerged(dst, base, patch []byte) []byte {
+	draft := NewDraft(base)
+	draft.Merge(patch)
+	return draft.Append(dst)
 }

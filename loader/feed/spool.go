@@ -21,7 +21,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/docload/docload/internal/durable"
-	"github.com/docload/docload/internal/ledger"
+	"github.com/docload/docload/internal/idbase"
 	"github.com/docload/docload/loader/source"
 )
 
@@ -41,7 +41,7 @@ var ErrSpoolInUse = errors.New("another process is using it")
 // Segment is a run of whole lines of the feed.
 type Segment struct {
 	File   source.File
-	IDBase ledger.IDBase
+	IDBase idbase.Base
 	// Remove frees its room, once its records are durable in the database.
 	Remove func() error
 }
@@ -56,7 +56,7 @@ type spool struct {
 	open     *os.File
 	length   int64
 	sequence int64
-	base     ledger.IDBase // of the next segment
+	base     idbase.Base // of the next segment
 	err      error
 
 	mu       sync.Mutex
@@ -69,7 +69,7 @@ type spool struct {
 
 func openSpool(parent, address, destination string, limit int64, log *slog.Logger) (*spool, error) {
 	id := fmt.Sprintf("%.8x", sha256.Sum256([]byte(address+"\n"+destination)))
-	s := &spool{dir: filepath.Join(parent, id), name: address, id: id, limit: limit, log: log, base: ledger.NewIDBase()}
+	s := &spool{dir: filepath.Join(parent, id), name: address, id: id, limit: limit, log: log, base: idbase.New()}
 	s.changed, s.lock = sync.NewCond(&s.mu), flock.New(filepath.Join(s.dir, "lock"))
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return nil, err

@@ -30,12 +30,12 @@ type Store interface {
 	// Put durably stores each item whose Revision is still the stored one. If that is all of them it
 	// sets their new revisions, and otherwise it returns ErrConflict. It need not be atomic.
 	Put(ctx context.Context, items []Item) error
-	// Idle reports whether the server is sure to have no request of the run, under way or to come.
-	Idle(ctx context.Context, run string) bool
+	// Idle reports whether the server is sure to have no request of a connection, under way or to come.
+	Idle(ctx context.Context, connectionID string) bool
 }
 
 // ErrConflict says that another run wrote an item first.
 var ErrConflict = errors.New("another run has changed the history")
 
-// NewRunID returns the name under which one run writes.
+// NewRunID returns a random name of letters and digits, which also serves as the ID of a connection.
 func NewRunID() string { return strings.ToLower(rand.Text()[:16]) }

@@ -9,11 +9,11 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/docload/docload/loader"
+	"github.com/docload/docload/loader/target"
 )
 
 func unsupported(message string) error {
-	return &loader.Fault{Kind: loader.Unsupported, Err: errors.New(message)}
+	return &target.Fault{Kind: target.Unsupported, Err: errors.New(message)}
 }
 
 // classify marks the error of a whole call.
@@ -26,25 +26,25 @@ func classify(err error) error {
 		s = status.FromContextError(err)
 	}
 	plain := fmt.Errorf("%s (%s)", s.Message(), s.Code())
-	fault := func(kind loader.FaultKind, format string) error {
-		return &loader.Fault{Kind: kind, Err: fmt.Errorf(format, plain)}
+	fault := func(kind target.FaultKind, format string) error {
+		return &target.Fault{Kind: kind, Err: fmt.Errorf(format, plain)}
 	}
 	switch code := s.Code(); {
 	case (code == codes.ResourceExhausted || code == codes.InvalidArgument) && isAboutSize(s.Message()):
-		return fault(loader.TooLarge, "the request is too large: %w")
+		return fault(target.TooLarge, "the request is too large: %w")
 	case code == codes.ResourceExhausted:
-		return fault(loader.Throttled, "the project's Firestore quota is spent, or the load is too fast: %w; "+
+		return fault(target.Throttled, "the project's Firestore quota is spent, or the load is too fast: %w; "+
 			"the free daily quota resets at midnight Pacific time, and --max-rate slows the load")
 	case code == codes.Aborted:
-		return fault(loader.Throttled, "too much contention, as from sequential IDs or an indexed field that only rises: %w")
+		return fault(target.Throttled, "too much contention, as from sequential IDs or an indexed field that only rises: %w")
 	case code == codes.DeadlineExceeded:
-		return fault(loader.Transient, "the server did not answer in time (--timeout): %w")
+		return fault(target.Transient, "the server did not answer in time (--timeout): %w")
 	case code == codes.Unavailable, code == codes.Internal, code == codes.Unknown, code == codes.Canceled:
-		return fault(loader.Transient, "%w")
+		return fault(target.Transient, "%w")
 	case code == codes.InvalidArgument:
-		return fault(loader.Refused, "the server refused it: %w")
+		return fault(target.Refused, "the server refused it: %w")
 	case code == codes.PermissionDenied:
-		return fault(loader.Denied, "%w; grant the role roles/datastore.user")
+		return fault(target.Denied, "%w; grant the role roles/datastore.user")
 	case code == codes.Unauthenticated:
 		return fmt.Errorf("authentication failed; check the application default credentials: %w", plain)
 	}

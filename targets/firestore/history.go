@@ -7,27 +7,29 @@ import (
 	pb "cloud.google.com/go/firestore/apiv1/firestorepb"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
-	"github.com/docload/docload/loader"
 	"github.com/docload/docload/loader/history"
+	"github.com/docload/docload/loader/target"
 )
 
 // historyStore keeps each item as a document of the item's own fields.
 type historyStore struct{ *Target }
 
-// History implements loader.Target.
-func (t *Target) History() history.Store { return historyStore{t} }
+// History implements target.Database.
+func (d *Database) History() history.Store {
+	return historyStore{&Target{Model: Model{database: d.base.database, collection: history.Collection}, Database: d}}
+}
 
-func (s historyStore) name(id string) string { return s.root() + "/" + history.Collection + "/" + id }
+func (s historyStore) name(id string) string { return s.prefix() + id }
 
 func historyError(err error) error {
-	if loader.KindOf(err) == loader.Denied {
+	if target.KindOf(err) == target.Denied {
 		return fmt.Errorf("the history in %s may not be used: %w", history.Collection, err)
 	}
 	return err
 }
 
 func (s historyStore) List(ctx context.Context, prefix string) (items []history.Item, err error) {
-	_, err = s.query(ctx, history.Collection, &pb.StructuredQuery{
+	_, err = s.query(ctx, &pb.StructuredQuery{
 		OrderBy: []*pb.StructuredQuery_Order{ascending(nameField)},
 		StartAt: &pb.Cursor{Values: []*pb.Value{nameValue(s.name(prefix))}, Before: true},
 		EndAt:   &pb.Cursor{Values: []*pb.Value{nameValue(s.name(prefix + "~"))}},

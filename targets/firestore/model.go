@@ -15,8 +15,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
-	"github.com/docload/docload/loader"
 	"github.com/docload/docload/loader/document"
+	"github.com/docload/docload/loader/target"
 )
 
 const maxNameBytes = 1500 // of an ID, a field's name and a field's path
@@ -32,14 +32,18 @@ func (m Model) root() string { return m.database + "/documents" }
 // prefix is what a document's name has before its ID.
 func (m Model) prefix() string { return m.root() + "/" + m.collection + "/" }
 
-// Limits implements loader.Model.
-func (Model) Limits() loader.Limits {
-	return loader.Limits{BatchDocs: 500, BatchBytes: 9_500_000, NativeTypes: true, ReadCost: 1.0 / 3, RampStart: 500}
+// Limits implements target.Model.
+func (Model) Limits() target.Limits {
+	const longestName = 6 << 10 // all else takes no more room by Firestore's formula than as BSON
+	return target.Limits{
+		BatchDocs: 500, BatchBytes: 9_500_000, DocumentBytes: maxValueBytes - longestName,
+		NativeTypes: true, ReadCost: 1.0 / 3, RampStart: 500,
+	}
 }
 
 var idAlphabet = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567")
 
-// GeneratedID implements loader.Model with scattered IDs, as neighbours would overload one server.
+// GeneratedID implements target.Model with scattered IDs, as neighbours would overload one server.
 func (Model) GeneratedID(dst []byte, seed [12]byte) ([]byte, bsoncore.Type) {
 	sum := sha256.Sum256(seed[:])
 	var id [24]byte
@@ -49,7 +53,7 @@ func (Model) GeneratedID(dst []byte, seed [12]byte) ([]byte, bsoncore.Type) {
 
 var partEscapes = strings.NewReplacer("%", "%25", "|", "%7C", "/", "%2F")
 
-// JoinID implements loader.Model with the values between bars.
+// JoinID implements target.Model with the values between bars.
 func (Model) JoinID(dst []byte, fields []string, values []bsoncore.Value) ([]byte, bsoncore.Type, error) {
 	parts := make([]string, len(values))
 	for i, value := range values {
@@ -62,7 +66,7 @@ func (Model) JoinID(dst []byte, fields []string, values []bsoncore.Value) ([]byt
 	return bsoncore.AppendString(dst, strings.Join(parts, "|")), bsoncore.TypeString, nil
 }
 
-// AppendKey implements loader.Model. The key is the ID's text, so 1 and "1" are one.
+// AppendKey implements target.Model. The key is the ID's text, so 1 and "1" are one.
 func (Model) AppendKey(dst []byte, id bsoncore.Value) ([]byte, error) {
 	out, err := appendIDText(dst, id)
 	if err != nil {

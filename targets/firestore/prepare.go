@@ -36,7 +36,7 @@ type preparer struct {
 
 var preparers = sync.Pool{New: func() any { return new(preparer) }}
 
-// Prepare implements loader.Model. The ID becomes the document's name, and is not stored as a field.
+// Prepare implements target.Model. The ID becomes the document's name, and is not stored as a field.
 func (m Model) Prepare(dst []byte, id bsoncore.Value, record []byte, values *document.Values) ([]byte, int, error) {
 	var buffer [64]byte
 	name, err := m.AppendKey(buffer[:0], id)

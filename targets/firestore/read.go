@@ -13,8 +13,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/docload/docload/loader"
 	"github.com/docload/docload/loader/document"
+	"github.com/docload/docload/loader/target"
 )
 
 const nameField = "__name__"
@@ -46,19 +46,19 @@ func selecting(paths []string) *pb.StructuredQuery_Projection {
 	return projection
 }
 
-// aim points a query at a collection, and returns the parent that its request must name.
-func (t *Target) aim(query *pb.StructuredQuery, collection string) string {
-	parent, id := path.Split(t.root() + "/" + collection)
+// aim points a query at the collection, and returns the parent that its request must name.
+func (t *Target) aim(query *pb.StructuredQuery) string {
+	parent, id := path.Split(t.root() + "/" + t.collection)
 	query.From = []*pb.StructuredQuery_CollectionSelector{{CollectionId: id}}
 	return strings.TrimSuffix(parent, "/")
 }
 
-// Count implements loader.Target, for one read in a thousand documents.
+// Count implements target.Target, for one read in a thousand documents.
 func (t *Target) Count(ctx context.Context) (int64, error) {
 	type aggregation = pb.StructuredAggregationQuery_Aggregation
 	all := &pb.StructuredQuery{}
 	stream, err := t.client.RunAggregationQuery(t.call(ctx), &pb.RunAggregationQueryRequest{
-		Parent: t.aim(all, t.collection),
+		Parent: t.aim(all),
 		QueryType: &pb.RunAggregationQueryRequest_StructuredAggregationQuery{StructuredAggregationQuery: &pb.StructuredAggregationQuery{
 			QueryType: &pb.StructuredAggregationQuery_StructuredQuery{StructuredQuery: all},
 			Aggregations: []*aggregation{{Alias: "n", Operator: &pb.StructuredAggregationQuery_Aggregation_Count_{
@@ -77,12 +77,12 @@ func (t *Target) Count(ctx context.Context) (int64, error) {
 	return 0, classify(err)
 }
 
-// query runs one query on a collection, and returns how many documents it visited.
-func (t *Target) query(ctx context.Context, collection string, query *pb.StructuredQuery, visit func(*pb.RunQueryResponse) error) (n int64, err error) {
+// query runs one query on the collection, and returns how many documents it visited.
+func (t *Target) query(ctx context.Context, query *pb.StructuredQuery, visit func(*pb.RunQueryResponse) error) (n int64, err error) {
 	ctx, cancel := context.WithCancel(t.call(ctx))
 	defer cancel()
 	stream, err := t.client.RunQuery(ctx, &pb.RunQueryRequest{
-		Parent: t.aim(query, collection), QueryType: &pb.RunQueryRequest_StructuredQuery{StructuredQuery: query},
+		Parent: t.aim(query), QueryType: &pb.RunQueryRequest_StructuredQuery{StructuredQuery: query},
 	})
 	for err == nil {
 		var response *pb.RunQueryResponse
@@ -103,24 +103,24 @@ func (t *Target) query(ctx context.Context, collection string, query *pb.Structu
 	return n, nil
 }
 
-// Inspect implements loader.Target. A collection exists only through its documents.
-func (t *Target) Inspect(ctx context.Context, _ bool) (loader.Collection, error) {
-	n, err := t.query(ctx, t.collection, &pb.StructuredQuery{Select: selecting(nil), Limit: wrapperspb.Int32(1)},
+// Inspect implements target.Target. A collection exists only through its documents.
+func (t *Target) Inspect(ctx context.Context, _ bool) (target.Collection, error) {
+	n, err := t.query(ctx, &pb.StructuredQuery{Select: selecting(nil), Limit: wrapperspb.Int32(1)},
 		func(*pb.RunQueryResponse) error { return nil })
-	return loader.Collection{Empty: n == 0}, err
+	return target.Collection{Empty: n == 0}, err
 }
 
-// Sample implements loader.Target.
+// Sample implements target.Target.
 func (t *Target) Sample(ctx context.Context, _ string, fields []string) (sample []bsoncore.Document, err error) {
-	_, err = t.query(ctx, t.collection, &pb.StructuredQuery{Select: selecting(fields), Limit: wrapperspb.Int32(5)}, func(r *pb.RunQueryResponse) error {
+	_, err = t.query(ctx, &pb.StructuredQuery{Select: selecting(fields), Limit: wrapperspb.Int32(5)}, func(r *pb.RunQueryResponse) error {
 		sample = append(sample, t.appendDecoded(nil, r.GetDocument()))
 		return nil
 	})
 	return sample, err
 }
 
-// Fetch implements loader.Target.
-func (t *Target) Fetch(ctx context.Context, lookup loader.Lookup, visit func(loader.Stored)) error {
+// Fetch implements target.Target.
+func (t *Target) Fetch(ctx context.Context, lookup target.Lookup, visit func(target.Stored)) error {
 	request := &pb.BatchGetDocumentsRequest{Database: t.database, Documents: make([]string, len(lookup.Keys))}
 	if lookup.KeysOnly {
 		request.Mask = &pb.DocumentMask{}
@@ -142,7 +142,7 @@ func (t *Target) Fetch(ctx context.Context, lookup loader.Lookup, visit func(loa
 		}
 		if found := response.GetFound(); found != nil {
 			doc = t.appendDecoded(doc[:0], found)
-			visit(loader.Stored{Doc: doc, Guard: guardOf(found.GetUpdateTime())})
+			visit(target.Stored{Doc: doc, Guard: guardOf(found.GetUpdateTime())})
 		}
 	}
 	if err != io.EOF {
@@ -151,8 +151,8 @@ func (t *Target) Fetch(ctx context.Context, lookup loader.Lookup, visit func(loa
 	return nil
 }
 
-// Scan implements loader.Target, in pages ordered by name, or by the date field and then name.
-func (t *Target) Scan(ctx context.Context, scan loader.Scan, visit func(loader.Stored) error) error {
+// Scan implements target.Target, in pages ordered by name, or by the date field and then name.
+func (t *Target) Scan(ctx context.Context, scan target.Scan, visit func(target.Stored) error) error {
 	if scan.Query != nil {
 		return unsupported("--query is for MongoDB; on Firestore filter with --date-field, --since and --until")
 	}
@@ -161,13 +161,14 @@ func (t *Target) Scan(ctx context.Context, scan loader.Scan, visit func(loader.S
 	for left := cmp.Or(scan.Limit, 1<<62); left > 0; {
 		query := t.pageAfter(scan, last)
 		query.Limit = wrapperspb.Int32(int32(min(left, pageSize)))
-		limited, cancel := context.WithTimeout(ctx, cmp.Or(scan.Timeout, loader.DefaultTimeout))
+		limited, cancel := context.WithTimeout(ctx, cmp.Or(scan.Timeout, target.DefaultTimeout))
 		last = nil
-		n, err := t.query(limited, t.collection, query, func(r *pb.RunQueryResponse) error {
+		n, err := t.query(limited, query, func(r *pb.RunQueryResponse) error {
 			last = t.appendDecoded(last[:0], r.GetDocument())
-			return visit(loader.Stored{Doc: last})
+			return visit(target.Stored{Doc: last})
 		})
-		if cancel(); err != nil || n < pageSize {
+		cancel()
+		if err != nil || n < pageSize {
 			return err
 		}
 		left -= n
@@ -175,7 +176,7 @@ func (t *Target) Scan(ctx context.Context, scan loader.Scan, visit func(loader.S
 	return nil
 }
 
-func (t *Target) pageAfter(scan loader.Scan, last bsoncore.Document) *pb.StructuredQuery {
+func (t *Target) pageAfter(scan target.Scan, last bsoncore.Document) *pb.StructuredQuery {
 	query := &pb.StructuredQuery{}
 	var position []*pb.Value
 	if scan.KeysOnly {
@@ -197,7 +198,8 @@ func (t *Target) pageAfter(scan loader.Scan, last bsoncore.Document) *pb.Structu
 			position = append(position, timeValue(at))
 		}
 	}
-	if query.OrderBy = append(query.OrderBy, ascending(nameField)); last != nil {
+	query.OrderBy = append(query.OrderBy, ascending(nameField))
+	if last != nil {
 		query.StartAt = &pb.Cursor{Values: append(position, nameValue(t.prefix()+document.ID(last).StringValue()))}
 	}
 	return query

@@ -14,12 +14,12 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/docload/docload/loader"
 	"github.com/docload/docload/loader/document"
+	"github.com/docload/docload/loader/target"
 )
 
-// Write implements loader.Target with BatchWrite, which is not atomic and gives each write's outcome.
-func (t *Target) Write(ctx context.Context, writes []*loader.Write) error {
+// Write implements target.Target with BatchWrite, which is not atomic and gives each write's outcome.
+func (t *Target) Write(ctx context.Context, writes []*target.Write) error {
 	request := &pb.BatchWriteRequest{Database: t.database, Writes: make([]*pb.Write, len(writes))}
 	prefix := t.prefix()
 	for i, w := range writes {
@@ -30,7 +30,7 @@ func (t *Target) Write(ctx context.Context, writes []*loader.Write) error {
 		return classify(err)
 	}
 	if len(response.GetStatus()) != len(writes) {
-		return &loader.Fault{Kind: loader.Transient, Err: fmt.Errorf("the server gave %d outcomes for %d writes", len(response.GetStatus()), len(writes))}
+		return &target.Fault{Kind: target.Transient, Err: fmt.Errorf("the server gave %d outcomes for %d writes", len(response.GetStatus()), len(writes))}
 	}
 	for i, outcome := range response.GetStatus() {
 		w := writes[i]
@@ -39,10 +39,10 @@ func (t *Target) Write(ctx context.Context, writes []*loader.Write) error {
 			t.bill(request.Writes[i])
 		case failedCondition(err) && request.Writes[i].GetCurrentDocument() != nil:
 			t.reads.Add(1)
-			w.Err = &loader.Fault{Kind: loader.Conflict, Err: errors.New(outcome.GetMessage())}
+			w.Err = &target.Fault{Kind: target.Conflict, Err: errors.New(outcome.GetMessage())}
 		default:
-			if w.Err = classify(err); loader.KindOf(w.Err) == loader.TooLarge {
-				w.Err = &loader.Fault{Kind: loader.Refused, Err: w.Err}
+			if w.Err = classify(err); target.KindOf(w.Err) == target.TooLarge {
+				w.Err = &target.Fault{Kind: target.Refused, Err: w.Err}
 			}
 		}
 	}
@@ -77,15 +77,15 @@ func unchangedSince(guard []byte) *pb.Precondition {
 	return &pb.Precondition{ConditionType: &pb.Precondition_UpdateTime{UpdateTime: timestamppb.New(updated)}}
 }
 
-func (t *Target) writeOf(name string, w *loader.Write) *pb.Write {
+func (t *Target) writeOf(name string, w *target.Write) *pb.Write {
 	write := &pb.Write{CurrentDocument: mustNotExist}
-	if w.Op != loader.Create {
+	if w.Op != target.Create {
 		write.CurrentDocument = unchangedSince(w.Guard)
 	}
 	switch w.Op {
-	case loader.Delete:
+	case target.Delete:
 		write.Operation = &pb.Write_Delete{Delete: name}
-	case loader.Patch:
+	case target.Patch:
 		write.Operation, write.UpdateMask = &pb.Write_Update{Update: t.encode(name, appendChanges(nil, w.Changes, 0))}, &pb.DocumentMask{}
 		for _, change := range w.Changes {
 			write.UpdateMask.FieldPaths = append(write.UpdateMask.FieldPaths, fieldPath(change.Path))

@@ -11,10 +11,12 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/auth"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
 
-	"github.com/docload/docload/loader"
+	"github.com/docload/docload/loader/target"
 )
 
 const (
+	codeOverflow        = 15
+	codeInvalidBSON     = 22
 	codeNamespaceExists = 48
 	codeNotOnView       = 166
 	codeDuplicateKey    = 11000
@@ -22,8 +24,8 @@ const (
 
 // kinds classifies the server's error codes. Those not here end the run, so that no failure of the
 // server is ever blamed on a record.
-var kinds = map[loader.FaultKind][]int{
-	loader.Transient: {
+var kinds = map[target.FaultKind][]int{
+	target.Transient: {
 		6, 7, 89, 9001, 202, // host unreachable or not found, network time-outs
 		24, 46, 50, 262, 112, 365, // lock and time limits, write conflict, temporarily unavailable
 		43, 175, 237, // a cursor was lost or killed
@@ -32,19 +34,19 @@ var kinds = map[loader.FaultKind][]int{
 		10107, 13435, 13436, 133, 134, // no primary
 		63, 150, 13388, 249, 117, 82, // stale routing, migrations
 	},
-	loader.Throttled: {462, 16500, 384, 449},
-	loader.TooLarge:  {10334, 17419, 17420},
-	loader.Refused: {
+	target.Throttled: {462, 16500, 384, 449},
+	target.TooLarge:  {10334, 17419, 17420},
+	target.Refused: {
 		2, 9, 14, 15, 22, 28, 40, 52, 53, 55, 56, 57, 61, 66, // bad values, names, paths and IDs
 		121,                           // validation
 		171, 201, 16755, 16756, 16766, // values that an index cannot hold
-		13026, 13027, 13068, 16746, 16804, 17261, 17262, 17280, 10003, 7246301,
+		13026, 13027, 13068, 16746, 16804, 40400, 17261, 17262, 17280, 10003, 7246301,
 		codeDuplicateKey,
 	},
-	loader.Denied: {13, 8000},
+	target.Denied: {13, 8000},
 }
 
-func kindOfCode(code int) loader.FaultKind {
+func kindOfCode(code int) target.FaultKind {
 	for kind, codes := range kinds {
 		if slices.Contains(codes, code) {
 			return kind
@@ -53,12 +55,19 @@ func kindOfCode(code int) loader.FaultKind {
 	return 0
 }
 
-func fault(kind loader.FaultKind, err error) error {
+func fault(kind target.FaultKind, err error) error {
 	if kind == 0 {
 		return err
 	}
-	return &loader.Fault{Kind: kind, Err: err}
+	return &target.Fault{Kind: kind, Err: err}
 }
+
+// badCommand is the server's refusal of something in a command other than its documents.
+type badCommand struct{ error }
+
+func (e *badCommand) Error() string { return "the server refused the command: " + e.error.Error() }
+
+func (e *badCommand) Unwrap() error { return e.error }
 
 // classify marks the error of a whole command.
 func classify(err error) error {
@@ -66,7 +75,7 @@ func classify(err error) error {
 		return nil
 	}
 	if selection, ok := errors.AsType[topology.ServerSelectionError](err); ok {
-		return fault(loader.Transient, noServer(selection))
+		return fault(target.Transient, noServer(selection))
 	}
 	if _, ok := errors.AsType[*auth.Error](err); ok && !isNetworkCause(err) {
 		return fmt.Errorf("authentication failed; check the user, the password and authSource: %w", innermost(err))
@@ -81,14 +90,17 @@ func classify(err error) error {
 	var labeled mongo.LabeledError
 	switch kind := kindOfCode(int(command.Code)); {
 	case isCommand && command.HasErrorLabel("SystemOverloadedError") && command.Code != 0:
-		return fault(loader.Throttled, err)
+		return fault(target.Throttled, err)
+	case isCommand && kind == target.Refused && command.Code != codeOverflow && command.Code != codeInvalidBSON:
+		// The server reports a document's fault as that write's own, unless it cannot even parse the command.
+		return &badCommand{err}
 	case isCommand && kind != 0:
 		return fault(kind, err)
 	case mongo.IsTimeout(err):
-		return fault(loader.Transient, fmt.Errorf("the server did not answer in time (--timeout): %w", innermost(err)))
+		return fault(target.Transient, fmt.Errorf("the server did not answer in time (--timeout): %w", innermost(err)))
 	case isNetworkCause(err), errors.Is(err, context.Canceled),
 		errors.As(err, &labeled) && (labeled.HasErrorLabel("RetryableWriteError") || labeled.HasErrorLabel("TransientTransactionError")):
-		return fault(loader.Transient, err)
+		return fault(target.Transient, err)
 	}
 	return err
 }
@@ -134,8 +146,8 @@ func noServer(selection topology.ServerSelectionError) error {
 // concernError is for writes that were applied but may not last.
 func concernError(e *mongo.WriteConcernError) error {
 	err := fmt.Errorf("the write concern was not met: %s (code %d)", e.Message, e.Code)
-	if kindOfCode(e.Code) == loader.Transient {
-		return fault(loader.Transient, err)
+	if kindOfCode(e.Code) == target.Transient {
+		return fault(target.Transient, err)
 	}
 	return err
 }
@@ -147,8 +159,8 @@ func writeError(e mongo.WriteError) error {
 		err = fmt.Errorf("%w: %.600s", err, e.Details.Lookup("details").String())
 	}
 	kind := kindOfCode(e.Code)
-	if kind == loader.TooLarge {
-		kind = loader.Refused
+	if kind == target.TooLarge {
+		kind = target.Refused
 	}
 	return fault(kind, err)
 }

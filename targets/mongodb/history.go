@@ -14,24 +14,24 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 
 	"github.com/docload/docload/internal/backoff"
-	"github.com/docload/docload/loader"
 	"github.com/docload/docload/loader/history"
+	"github.com/docload/docload/loader/target"
 )
 
 // historyStore keeps each item as {_id, revision, stored, item}. The time is the server's.
-type historyStore struct{ *Target }
+type historyStore struct{ *Database }
 
-// History implements loader.Target.
-func (t *Target) History() history.Store { return historyStore{t} }
+// History implements target.Database.
+func (d *Database) History() history.Store { return historyStore{d} }
 
-func (t *Target) historyCollection() *mongo.Collection {
-	return t.db.Collection(history.Collection, options.Collection().SetWriteConcern(writeconcern.Majority()))
+func (d *Database) historyCollection() *mongo.Collection {
+	return d.db.Collection(history.Collection, options.Collection().SetWriteConcern(writeconcern.Majority()))
 }
 
-func (t *Target) historyError(err error) error {
-	if err = classify(err); loader.KindOf(err) == loader.Denied {
-		return &loader.Fault{Kind: loader.Denied, Err: fmt.Errorf(
-			"this user may not use the history; grant find, insert, update and remove on %s.%s (the readWrite role has them)", t.db.Name(), history.Collection)}
+func (d *Database) historyError(err error) error {
+	if err = classify(err); target.KindOf(err) == target.Denied {
+		return &target.Fault{Kind: target.Denied, Err: fmt.Errorf(
+			"this user may not use the history; grant find, insert, update and remove on %s.%s (the readWrite role has them)", d.db.Name(), history.Collection)}
 	}
 	return err
 }
@@ -100,9 +100,9 @@ func (s historyStore) putAll(ctx context.Context, command, list string, statemen
 	return s.historyError(err)
 }
 
-// Idle waits a moment for the server to close the run's connections. With none left, nothing of the
-// run's can arrive. Behind a router there may be other routers, so there is no telling.
-func (s historyStore) Idle(ctx context.Context, run string) bool {
+// Idle waits a moment for the server to close the client's sockets. With none left, nothing of that
+// client's can arrive. Behind a router there may be other routers, so there is no telling.
+func (s historyStore) Idle(ctx context.Context, connectionID string) bool {
 	if server, err := s.hello(ctx); err != nil || server.isRouter() {
 		return false
 	}
@@ -111,10 +111,10 @@ func (s historyStore) Idle(ctx context.Context, run string) bool {
 	for range 20 {
 		cursor, err := s.client.Database("admin").Aggregate(ctx, bson.A{
 			bson.M{"$currentOp": bson.M{"idleConnections": true, "allUsers": allUsers}},
-			bson.M{"$match": bson.M{"appName": bson.Regex{Pattern: appNameOf(run) + "$"}}},
+			bson.M{"$match": bson.M{"appName": bson.Regex{Pattern: appNameOf(connectionID) + "$"}}},
 			bson.M{"$count": "connections"},
 		})
-		if loader.KindOf(classify(err)) == loader.Denied && allUsers && strings.HasPrefix(run, s.userTag) {
+		if target.KindOf(classify(err)) == target.Denied && allUsers && strings.HasPrefix(connectionID, s.userTag) {
 			allUsers = false
 			continue
 		}

@@ -7,8 +7,8 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
-	"github.com/docload/docload/loader"
 	"github.com/docload/docload/loader/document"
+	"github.com/docload/docload/loader/target"
 )
 
 const (
@@ -22,17 +22,17 @@ const (
 // Model is how MongoDB holds documents.
 type Model struct{}
 
-// Limits implements loader.Model. A batch is one command, and so one document.
-func (Model) Limits() loader.Limits {
-	return loader.Limits{BatchDocs: 100_000, BatchBytes: maxDocumentBytes - 1<<20, TypedIDs: true}
+// Limits implements target.Model. A batch is one command, and so one document.
+func (Model) Limits() target.Limits {
+	return target.Limits{BatchDocs: 100_000, BatchBytes: maxDocumentBytes - 1<<20, DocumentBytes: maxDocumentBytes, TypedIDs: true}
 }
 
-// GeneratedID implements loader.Model with rising ObjectIDs, which keep to one edge of the index.
+// GeneratedID implements target.Model with rising ObjectIDs, which keep to one edge of the index.
 func (Model) GeneratedID(dst []byte, seed [12]byte) ([]byte, bsoncore.Type) {
 	return append(dst, seed[:]...), bsoncore.TypeObjectID
 }
 
-// JoinID implements loader.Model with an object of the fields.
+// JoinID implements target.Model with an object of the fields.
 func (Model) JoinID(dst []byte, fields []string, values []bsoncore.Value) ([]byte, bsoncore.Type, error) {
 	dst, start := document.Open(dst)
 	for i, field := range fields {
@@ -41,7 +41,7 @@ func (Model) JoinID(dst []byte, fields []string, values []bsoncore.Value) ([]byt
 	return document.Close(dst, start), bsoncore.TypeEmbeddedDocument, nil
 }
 
-// AppendKey implements loader.Model. Numbers are equal by value, whatever their types.
+// AppendKey implements target.Model. Numbers are equal by value, whatever their types.
 func (Model) AppendKey(dst []byte, id bsoncore.Value) ([]byte, error) {
 	switch id.Type {
 	case bsoncore.TypeArray, bsoncore.TypeRegex, bsoncore.TypeUndefined:
@@ -80,7 +80,7 @@ func appendComparable(dst []byte, v bsoncore.Value) []byte {
 	return append(append(dst, byte(v.Type)), v.Data...)
 }
 
-// Prepare implements loader.Model. With the ID first, the server need not rebuild the document.
+// Prepare implements target.Model. With the ID first, the server need not rebuild the document.
 func (Model) Prepare(dst []byte, id bsoncore.Value, record []byte, _ *document.Values) ([]byte, int, error) {
 	if id.Type == bsoncore.TypeArray || id.Type == bsoncore.TypeRegex || hasOperator(id) {
 		return dst, 0, document.Errorf(document.IDField, "an ID in MongoDB cannot be an array or a pattern, or hold a name that starts with $")

@@ -2,6 +2,7 @@
 package mongodb
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -18,71 +19,100 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/connstring"
 
-	"github.com/docload/docload/loader"
+	"github.com/docload/docload/internal/usage"
 	"github.com/docload/docload/loader/history"
+	"github.com/docload/docload/loader/target"
 )
+
+// Database is a connection to a MongoDB database.
+type Database struct {
+	client       *mongo.Client
+	db           *mongo.Database
+	address      string
+	connectionID string
+	userTag      string // starts the connection's ID, and is equal for the connections of one user
+	concern      bson.D
+	// weak says that a write is acknowledged before it is sure to survive a crash or a failover.
+	weak        bool
+	incarnation atomic.Pointer[string] // of the primary when it was first asked, if weak
+}
 
 // Target is a MongoDB collection.
 type Target struct {
 	Model
-	client     *mongo.Client
-	db         *mongo.Database
+	*Database
 	collection *mongo.Collection
-	address    string
-	run        string
-	userTag    string // starts the run's name, and is equal for the runs of one user
-	concern    bson.D
-	// weak says that a write is acknowledged before it is sure to survive a crash or a failover.
-	weak bool
 
-	incarnation atomic.Pointer[string]   // of the primary when it was first asked, if weak
-	noIDs       atomic.Bool              // see loader.Collection
-	shardKey    atomic.Pointer[[]string] // its fields, other than _id
+	noIDs    atomic.Bool              // see target.Collection
+	shardKey atomic.Pointer[[]string] // its fields, other than _id
 }
 
-var _ loader.Target = (*Target)(nil)
-
-// Open prepares a client for a connection string that names a database. It does not connect yet.
-// The write concern is majority unless the string says otherwise.
+// Open returns one collection on a connection of its own; see Connect.
 func Open(uri, collection string) (*Target, error) {
+	d, err := Connect(uri)
+	if err != nil {
+		return nil, err
+	}
+	t, err := d.open(collection)
+	if err != nil {
+		_ = d.Close(context.Background()) // it has sent nothing
+	}
+	return t, err
+}
+
+// Connect prepares a client for a connection string that names a database. It does not wait for the
+// server. The write concern is majority unless the string says otherwise.
+func Connect(uri string) (*Database, error) {
 	parsed, err := connstring.ParseAndValidate(uri)
 	if err != nil {
-		return nil, loader.Usagef("the MongoDB connection string is not usable: %s", withoutSecrets(err, uri))
+		return nil, usage.Errorf("the MongoDB connection string is not usable: %s", withoutSecrets(err, uri))
 	}
 	switch {
 	case parsed.Database == "":
-		return nil, loader.Usagef("the connection string names no database; write mongodb://HOST/DATABASE")
-	case collection == "" || collection == history.Collection || strings.ContainsAny(collection, "$\x00") || strings.HasPrefix(collection, "system."):
-		return nil, loader.Usagef("--collection %q is reserved or not a valid name in MongoDB", collection)
+		return nil, usage.Errorf("the connection string names no database; write mongodb://HOST/DATABASE")
 	case parsed.WNumberSet && parsed.WNumber == 0:
-		return nil, loader.Usagef("with w=0 the server reports no outcome, so nothing could be accounted for; use w=1 or leave it out")
+		return nil, usage.Errorf("with w=0 the server reports no outcome, so nothing could be accounted for; use w=1 or leave it out")
 	}
-	t := &Target{userTag: fmt.Sprintf("%.3x", sha256.Sum256([]byte(parsed.AuthSource+"."+parsed.Username)))}
-	t.run = t.userTag + history.NewRunID()
+	d := &Database{userTag: fmt.Sprintf("%.3x", sha256.Sum256([]byte(parsed.AuthSource+"."+parsed.Username)))}
+	d.connectionID = d.userTag + history.NewRunID()
 	// A stale read would pass a changed document as unchanged, so reads go to the primary.
 	settings := options.Client().ApplyURI(uri).SetReadPreference(readpref.Primary()).SetReadConcern(readconcern.Local()).
-		SetAppName(strings.TrimSpace(fmt.Sprintf("%.90s %s", parsed.AppName, appNameOf(t.run))))
+		SetAppName(strings.TrimSpace(fmt.Sprintf("%.90s %s", parsed.AppName, appNameOf(d.connectionID))))
 	concern := &writeconcern.WriteConcern{W: writeconcern.WCMajority}
 	if given := settings.WriteConcern; given != nil {
-		if concern.Journal = given.Journal; given.W != nil {
-			concern.W = given.W
-		}
+		concern.Journal = given.Journal
+		concern.W = cmp.Or(given.W, concern.W)
 	}
-	t.concern = bson.D{{Key: "w", Value: concern.W}}
+	d.concern = bson.D{{Key: "w", Value: concern.W}}
 	if concern.Journal != nil {
-		t.concern = append(t.concern, bson.E{Key: "j", Value: *concern.Journal})
+		d.concern = append(d.concern, bson.E{Key: "j", Value: *concern.Journal})
 	}
-	t.weak = concern.W != writeconcern.WCMajority || concern.Journal != nil && !*concern.Journal
-	if t.client, err = mongo.Connect(settings.SetWriteConcern(concern)); err != nil {
-		return nil, loader.Usagef("the MongoDB connection string is not usable: %s", withoutSecrets(err, uri))
+	d.weak = concern.W != writeconcern.WCMajority || concern.Journal != nil && !*concern.Journal
+	if d.client, err = mongo.Connect(settings.SetWriteConcern(concern)); err != nil {
+		return nil, usage.Errorf("the MongoDB connection string is not usable: %s", withoutSecrets(err, uri))
 	}
-	t.db = t.client.Database(parsed.Database)
-	t.collection = t.db.Collection(collection)
-	t.address = fmt.Sprintf("%s://%s/%s", parsed.Scheme, strings.Join(parsed.RawHosts, ","), parsed.Database)
+	d.db = d.client.Database(parsed.Database)
+	d.address = fmt.Sprintf("%s://%s/%s", parsed.Scheme, strings.Join(parsed.RawHosts, ","), parsed.Database)
+	return d, nil
+}
+
+// Collection implements target.Database.
+func (d *Database) Collection(name string) (target.Target, error) {
+	t, err := d.open(name)
+	if err != nil {
+		return nil, err
+	}
 	return t, nil
 }
 
-func appNameOf(run string) string { return "docload-" + run }
+func (d *Database) open(name string) (*Target, error) {
+	if name == "" || name == history.Collection || strings.ContainsAny(name, "$\x00") || strings.HasPrefix(name, "system.") {
+		return nil, usage.Errorf("--collection %q is reserved or not a valid name in MongoDB", name)
+	}
+	return &Target{Database: d, collection: d.db.Collection(name)}, nil
+}
+
+func appNameOf(connectionID string) string { return "docload-" + connectionID }
 
 var quoted = regexp.MustCompile(`"[^"]*"`)
 
@@ -103,17 +133,17 @@ func withoutSecrets(err error, uri string) string {
 
 func (t *Target) String() string { return t.address + ", collection " + t.Name() }
 
-// Name implements loader.Target.
+// Name implements target.Target.
 func (t *Target) Name() string { return t.collection.Name() }
 
-// RunID implements loader.Target.
-func (t *Target) RunID() string { return t.run }
+// ConnectionID implements target.Database.
+func (d *Database) ConnectionID() string { return d.connectionID }
 
-// Billed implements loader.Target.
-func (t *Target) Billed() *loader.Usage { return nil }
+// Billed implements target.Database.
+func (d *Database) Billed() *target.Usage { return nil }
 
-// Close implements loader.Target.
-func (t *Target) Close(ctx context.Context) error { return t.client.Disconnect(ctx) }
+// Close implements target.Database.
+func (d *Database) Close(ctx context.Context) error { return d.client.Disconnect(ctx) }
 
 type hello struct {
 	Msg             string
@@ -125,32 +155,33 @@ type hello struct {
 
 func (h hello) isRouter() bool { return h.Msg == "isdbgrid" }
 
-func (t *Target) hello(ctx context.Context) (reply hello, err error) {
-	err = t.db.RunCommand(ctx, bson.D{{Key: "hello", Value: 1}}).Decode(&reply)
+func (d *Database) hello(ctx context.Context) (reply hello, err error) {
+	err = d.db.RunCommand(ctx, bson.D{{Key: "hello", Value: 1}}).Decode(&reply)
 	return reply, classify(err)
 }
 
-// Sync implements loader.Target. Under a weak write concern it waits for a majority to journal all
+// Sync implements target.Database. Under a weak write concern it waits for a majority to journal all
 // that the primary has, and then checks that this is still the primary that acknowledged the writes.
-func (t *Target) Sync(ctx context.Context) error {
-	if !t.weak {
+func (d *Database) Sync(ctx context.Context) error {
+	if !d.weak {
 		return nil
 	}
-	if t.incarnation.Load() != nil {
-		if _, err := t.historyCollection().DeleteOne(ctx, bson.D{{Key: "_id", Value: "barrier"}}); err != nil {
-			return t.historyError(err)
+	if d.incarnation.Load() != nil {
+		if _, err := d.historyCollection().DeleteOne(ctx, bson.D{{Key: "_id", Value: "barrier"}}); err != nil {
+			return d.historyError(err)
 		}
 	}
-	server, err := t.hello(ctx)
+	server, err := d.hello(ctx)
 	if err != nil {
 		return err
 	}
 	if server.isRouter() {
-		return &loader.Fault{Kind: loader.Unsupported, Err: errors.New(
+		return &target.Fault{Kind: target.Unsupported, Err: errors.New(
 			"on a sharded cluster only w=majority keeps it from running ahead of the data; use that, or --no-history")}
 	}
 	now := server.TopologyVersion.ProcessID.Hex() + server.ElectionID.Hex()
-	if t.incarnation.CompareAndSwap(nil, &now); *t.incarnation.Load() != now {
+	d.incarnation.CompareAndSwap(nil, &now)
+	if *d.incarnation.Load() != now {
 		return errors.New("the primary restarted or changed, and under this write concern it may have lost writes that it had acknowledged; " +
 			"the same command continues from the last safe point")
 	}

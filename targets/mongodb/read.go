@@ -14,8 +14,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
-	"github.com/docload/docload/loader"
 	"github.com/docload/docload/loader/document"
+	"github.com/docload/docload/loader/target"
 )
 
 // find visits what a query returns. A timeout above zero bounds each round trip.
@@ -28,7 +28,8 @@ func (t *Target) find(ctx context.Context, filter bson.D, settings *options.Find
 	}
 	limited, cancel := limit()
 	cursor, err := t.collection.Find(limited, filter, settings)
-	if cancel(); err != nil {
+	cancel()
+	if err != nil {
 		return classify(err)
 	}
 	defer func() {
@@ -66,7 +67,7 @@ func projection(paths []string) bson.D {
 	return kept
 }
 
-// Sample implements loader.Target.
+// Sample implements target.Target.
 func (t *Target) Sample(ctx context.Context, sortBy string, fields []string) (sample []bsoncore.Document, err error) {
 	for _, direction := range []int{1, -1} {
 		settings := options.Find().SetSort(bson.D{{Key: sortBy, Value: direction}}).SetLimit(10).SetProjection(projection(fields))
@@ -80,8 +81,8 @@ func (t *Target) Sample(ctx context.Context, sortBy string, fields []string) (sa
 	return sample, nil
 }
 
-// Fetch implements loader.Target.
-func (t *Target) Fetch(ctx context.Context, lookup loader.Lookup, visit func(loader.Stored)) error {
+// Fetch implements target.Target.
+func (t *Target) Fetch(ctx context.Context, lookup target.Lookup, visit func(target.Stored)) error {
 	guarded := t.shardFields()
 	settings := options.Find().SetBatchSize(int32(len(lookup.Keys) + 1)) // one more, so that the cursor is seen to end
 	if lookup.KeysOnly {
@@ -98,7 +99,7 @@ func (t *Target) Fetch(ctx context.Context, lookup loader.Lookup, visit func(loa
 				guard = appendEquals(guard, path, value)
 			}
 		}
-		visit(loader.Stored{Doc: doc, Guard: guard})
+		visit(target.Stored{Doc: doc, Guard: guard})
 		return nil
 	})
 }
@@ -113,7 +114,7 @@ func appendEquals(dst []byte, path string, value bsoncore.Value) []byte {
 
 func rawArray(items []byte) bson.RawValue { return bson.RawValue{Type: bson.TypeArray, Value: items} }
 
-func keyFilter(lookup loader.Lookup) bson.D {
+func keyFilter(lookup target.Lookup) bson.D {
 	field := document.IDField
 	if len(lookup.Match) > 0 {
 		field = lookup.Match[0]
@@ -136,8 +137,8 @@ func keyFilter(lookup loader.Lookup) bson.D {
 	return bson.D{{Key: "$or", Value: rawArray(document.Close(branches, start))}}
 }
 
-// Scan implements loader.Target, in the order of the IDs.
-func (t *Target) Scan(ctx context.Context, scan loader.Scan, visit func(loader.Stored) error) error {
+// Scan implements target.Target, in the order of the IDs.
+func (t *Target) Scan(ctx context.Context, scan target.Scan, visit func(target.Stored) error) error {
 	if scan.After != nil && t.noIDs.Load() {
 		return errors.New("the cursor was lost, and a view or a time series has no unique IDs to continue from; run it again")
 	}
@@ -171,10 +172,10 @@ func (t *Target) Scan(ctx context.Context, scan loader.Scan, visit func(loader.S
 		settings.SetProjection(projection(scan.Match)).SetBatchSize(10 * batch)
 	}
 	err := t.find(ctx, bson.D{{Key: "$and", Value: conditions}}, settings, scan.Timeout, func(doc bsoncore.Document) error {
-		return visit(loader.Stored{Doc: doc})
+		return visit(target.Stored{Doc: doc})
 	})
-	if loader.KindOf(err) == loader.Refused && scan.Query != nil {
-		return &loader.Fault{Kind: loader.Unsupported, Err: fmt.Errorf("--query: %w", err)}
+	if _, isBad := errors.AsType[*badCommand](err); isBad && scan.Query != nil {
+		return &target.Fault{Kind: target.Unsupported, Err: fmt.Errorf("--query: %w", err)}
 	}
 	return err
 }

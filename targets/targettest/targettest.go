@@ -14,7 +14,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
-	"github.com/docload/docload/internal/ledger"
+	"github.com/docload/docload/internal/idbase"
 	"github.com/docload/docload/loader"
 	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/extjson"
@@ -24,15 +24,17 @@ import (
 // Run runs the suite. Each call of open must return an empty collection in a database of its own.
 func Run(t *testing.T, open func(*testing.T) loader.Target) {
 	for name, test := range map[string]func(suite){
-		"a prepared document is fetched as the same bytes": testRoundTrip,
-		"create never overwrites":                          testCreate,
-		"a guarded write notices a change":                 testGuards,
-		"a patch sets only its fields":                     testPatch,
-		"put and delete need no read":                      testBlindWrites,
-		"keys and generated IDs":                           testKeys,
-		"a scan continues after any document":              testScan,
-		"an ended context is a transient fault":            testDeadline,
-		"the history compares and swaps":                   testHistory,
+		"a prepared document is fetched as the same bytes":   testRoundTrip,
+		"create never overwrites":                            testCreate,
+		"a guarded write notices a change":                   testGuards,
+		"a patch sets only its fields":                       testPatch,
+		"a patch of any width keeps the order of its fields": testPatchOrder,
+		"collections on one connection are apart":            testCollections,
+		"put and delete need no read":                        testBlindWrites,
+		"keys and generated IDs":                             testKeys,
+		"a scan continues after any document":                testScan,
+		"an ended context is a transient fault":              testDeadline,
+		"the history compares and swaps":                     testHistory,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -61,7 +63,8 @@ func (s suite) doc(text string) bsoncore.Document {
 	s.ok(err)
 	id, _ := document.OwnID(record)
 	doc, size, err := s.target.Prepare(nil, id, record, values)
-	if s.ok(err); size <= 0 {
+	s.ok(err)
+	if size <= 0 {
 		s.Fatalf("%s has size %d", text, size)
 	}
 	return doc
@@ -116,20 +119,23 @@ func testCreate(s suite) {
 	s.ok(err)
 	s.send(0, s.write(loader.Create, `{"_id":"a","v":1}`, nil))
 	taken, free := s.write(loader.Create, `{"_id":"a","v":2}`, nil), s.write(loader.Create, `{"_id":"b","v":2}`, nil)
-	if s.ok(s.target.Write(s.Context(), []*loader.Write{taken, free})); loader.KindOf(taken.Err) != loader.Conflict || free.Err != nil {
+	s.ok(s.target.Write(s.Context(), []*loader.Write{taken, free}))
+	if loader.KindOf(taken.Err) != loader.Conflict || free.Err != nil {
 		s.Fatalf("the outcomes are %v and %v", taken.Err, free.Err)
 	}
 	s.want("a", `{"_id":"a","v":1}`)
 	s.want("b", `{"_id":"b","v":2}`)
 	after, err := s.target.Inspect(s.Context(), false)
-	if s.ok(err); !before.Empty || after.Empty || before.ID != after.ID {
+	s.ok(err)
+	if !before.Empty || after.Empty || before.ID != after.ID {
 		s.Fatalf("the collection was %+v and is %+v", before, after)
 	}
 	if count, err := s.target.Count(s.Context()); count != 2 {
 		s.Fatalf("the count is %d, %v", count, err)
 	}
 	sample, err := s.target.Sample(s.Context(), document.IDField, []string{"v"})
-	if s.ok(err); len(sample) < 2 || sample[0].Lookup("v").Type == 0 {
+	s.ok(err)
+	if len(sample) < 2 || sample[0].Lookup("v").Type == 0 {
 		s.Fatalf("the sample is %v", sample)
 	}
 }
@@ -158,6 +164,41 @@ func testPatch(s suite) {
 	}
 }
 
+func testPatchOrder(s suite) {
+	for _, width := range []int{1, 1000} {
+		before, patch := `{"_id":"a"`, `{"_id":"a"`
+		for i := range width {
+			before += fmt.Sprintf(`,"o%d":{"keep":1},"v%[1]d":1`, i)
+			patch += fmt.Sprintf(`,"o%d":{"10":1,"9":"$keep"},"v%[1]d":{"z":1},"z%[1]d":1,"b%[1]d":1`, i)
+		}
+		s.send(0, s.write(loader.Put, before+"}", nil))
+		stored := s.fetch("a")
+		merged := document.AppendMerged(nil, stored.Doc, s.doc(patch+"}"))
+		s.send(0, &loader.Write{Op: loader.Patch, ID: document.String("a"), Changes: document.FieldsToSet(stored.Doc, merged), Guard: stored.Guard})
+		want, _, err := s.target.Prepare(nil, document.String("a"), merged, &document.Values{})
+		s.ok(err)
+		if got := s.fetch("a").Doc; !bytes.Equal(got, want) {
+			s.Fatalf("got %.600s\nwant %.600s", got, bsoncore.Document(want))
+		}
+	}
+}
+
+func testCollections(s suite) {
+	second, err := s.target.Collection("second")
+	s.ok(err)
+	other := suite{T: s.T, target: second}
+	s.send(0, s.write(loader.Create, `{"_id":"a","v":1}`, nil))
+	other.send(0, other.write(loader.Create, `{"_id":"a","v":2}`, nil))
+	s.want("a", `{"_id":"a","v":1}`)
+	other.want("a", `{"_id":"a","v":2}`)
+	if second.Name() != "second" || second.ConnectionID() != s.target.ConnectionID() {
+		s.Fatalf("the second collection is %s, on the connection %s", second.Name(), second.ConnectionID())
+	}
+	if _, err := s.target.Collection(history.Collection); err == nil {
+		s.Fatal("the history can be opened as a collection")
+	}
+}
+
 func testBlindWrites(s suite) {
 	s.send(0, s.write(loader.Put, `{"_id":"a","v":1}`, nil), s.write(loader.Put, `{"_id":"b"}`, nil), s.write(loader.Delete, `{"_id":"c"}`, nil))
 	s.send(0, s.write(loader.Put, `{"_id":"a","w":2}`, nil), s.write(loader.Delete, `{"_id":"b"}`, nil))
@@ -171,13 +212,14 @@ func testKeys(s suite) {
 	add := func(data []byte, kind bsoncore.Type, err error) {
 		s.ok(err)
 		key, err := s.target.AppendKey(nil, bsoncore.Value{Type: kind, Data: data})
-		if s.ok(err); seen[string(key)] {
+		s.ok(err)
+		if seen[string(key)] {
 			s.Fatalf("two IDs have the key %q", key)
 		}
 		seen[string(key)] = true
 	}
 	for n := range int64(1000) {
-		data, kind := s.target.GeneratedID(nil, ledger.IDBase{}.Plus(n))
+		data, kind := s.target.GeneratedID(nil, idbase.Base{}.Plus(n))
 		add(data, kind, nil)
 	}
 	for _, pair := range [][2]string{{"a|b", "c"}, {"a", "b|c"}, {"a%7Cb", "c"}, {"a/b", "c"}, {"ab", "c"}, {"a", "bc"}} {
@@ -244,12 +286,13 @@ func testHistory(s suite) {
 	put(history.ErrConflict, history.Item{ID: "x.a", Revision: first.Revision})
 	time.Sleep(60 * time.Millisecond)
 	items, err := store.List(s.Context(), "x.")
-	if s.ok(err); len(items) != 1 || !bytes.Equal(items[0].Body, body(3)) || items[0].Revision != second.Revision || items[0].Age < 50*time.Millisecond {
+	s.ok(err)
+	if len(items) != 1 || !bytes.Equal(items[0].Body, body(3)) || items[0].Revision != second.Revision || items[0].Age < 50*time.Millisecond {
 		s.Fatalf("the history has %+v", items)
 	}
 	put(nil, history.Item{ID: "x.a", Revision: second.Revision})
 	put(history.ErrConflict, second) // a deleted lease must not come back
-	if store.Idle(s.Context(), s.target.RunID()) {
-		s.Fatal("a run that is connected is taken for idle")
+	if store.Idle(s.Context(), s.target.ConnectionID()) {
+		s.Fatal("a connection that is open is taken for idle")
 	}
 }

@@ -1,0 +1,65 @@
+package memory
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/docload/docload/loader/history"
+)
+
+type storedItem struct {
+	history.Item
+	stored time.Time
+}
+
+type historyStore struct{ server *Server }
+
+func (h historyStore) List(ctx context.Context, prefix string) (items []history.Item, err error) {
+	err = h.server.call(ctx, Call{Method: "List"}, func() error {
+		for id, item := range h.server.items {
+			if strings.HasPrefix(id, prefix) {
+				item.Age = h.server.now().Sub(item.stored)
+				items = append(items, item.Item)
+			}
+		}
+		return nil
+	})
+	slices.SortFunc(items, func(a, b history.Item) int { return strings.Compare(a.ID, b.ID) })
+	return items, err
+}
+
+// Put is not atomic: it stores every item that it can.
+func (h historyStore) Put(ctx context.Context, items []history.Item) error {
+	var revision string
+	err := h.server.call(ctx, Call{Method: "Put", Items: items}, func() (conflict error) {
+		revision = strconv.FormatInt(h.server.nextRevision(), 10)
+		for _, item := range items {
+			switch {
+			case h.server.items[item.ID].Revision != item.Revision:
+				conflict = history.ErrConflict
+			case item.Body == nil:
+				delete(h.server.items, item.ID)
+			default:
+				item.Body, item.Revision = bytes.Clone(item.Body), revision
+				h.server.items[item.ID] = storedItem{Item: item, stored: h.server.now()}
+			}
+		}
+		return conflict
+	})
+	if err != nil {
+		return err
+	}
+	for i := range items {
+		items[i].Revision = revision
+	}
+	return nil
+}
+
+func (h historyStore) Idle(_ context.Context, connectionID string) (idle bool) {
+	h.server.locked(func() { idle = !h.server.connections[connectionID] && len(h.server.late) == 0 })
+	return idle
+}

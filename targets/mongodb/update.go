@@ -1,0 +1,106 @@
+package mongodb
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/docload/docload/loader/document"
+	"github.com/docload/docload/loader/target"
+)
+
+// appendModification appends a replacement, a $set or, where those would not do, a pipeline.
+func appendModification(dst []byte, w *target.Write) ([]byte, bsoncore.Type) {
+	switch {
+	case w.Op == target.Patch && fitsSet(w.Changes):
+		var fields []byte
+		for _, change := range w.Changes {
+			fields = bsoncore.AppendValueElement(fields, strings.Join(change.Path, "."), change.New)
+		}
+		return bsoncore.BuildDocument(dst, bsoncore.BuildDocumentElement(nil, "$set", fields)), bsoncore.TypeEmbeddedDocument
+	case w.Op == target.Patch:
+		return appendPipeline(dst, withChanges(document.String("$$ROOT"), w.Changes, 0))
+	case hasOperatorField(w.Doc):
+		whole := bsoncore.BuildDocumentValue(bsoncore.AppendValueElement(nil, document.IDField, w.ID), document.Body(w.Doc))
+		return appendPipeline(dst, literal(whole))
+	}
+	return bsoncore.BuildDocument(dst, document.Body(w.Doc)), bsoncore.TypeEmbeddedDocument
+}
+
+// The server's time for a $set grows with the square of its fields: 7 s for 40,000.
+const mostFieldsInSet = 200
+
+// fitsSet reports whether a $set would be quick, read each name as a name, and keep the new fields' order.
+func fitsSet(changes []document.Change) bool {
+	for i, change := range changes {
+		if i == mostFieldsInSet || !isPlainPath(change.Path) || i > 0 && setWouldSwap(changes[i-1], change) {
+			return false
+		}
+	}
+	return true
+}
+
+// setWouldSwap reports whether a $set may add two fields the other way round. It adds the fields of
+// an object in the order of their names, and names that are numbers by their values.
+func setWouldSwap(first, second document.Change) bool {
+	last := len(first.Path) - 1
+	if first.Old.Type != 0 || second.Old.Type != 0 || !slices.Equal(first.Path[:last], second.Path[:len(second.Path)-1]) {
+		return false
+	}
+	mayBeNumber := first.Path[last][0] <= '9'
+	return mayBeNumber || first.Path[last] > second.Path[last]
+}
+
+func hasOperatorField(doc []byte) bool {
+	if bytes.IndexByte(doc, '$') < 0 {
+		return false
+	}
+	for field := range document.Fields(doc) {
+		if isOperator(field.Name) {
+			return true
+		}
+	}
+	return false
+}
+
+func object(name string, value bsoncore.Value) bsoncore.Value {
+	return bsoncore.BuildDocumentValue(bsoncore.AppendValueElement(nil, name, value))
+}
+
+func literal(value bsoncore.Value) bsoncore.Value { return object("$literal", value) }
+
+func appendPipeline(dst []byte, replacement bsoncore.Value) ([]byte, bsoncore.Type) {
+	return bsoncore.BuildArray(dst, object("$replaceWith", replacement)), bsoncore.TypeArray
+}
+
+// withChanges returns an expression for the input object with the changes made. The values go in one
+// literal, and the inner objects with plain names in one more layer, so that a wide patch stays small.
+func withChanges(input bsoncore.Value, changes []document.Change, depth int) bsoncore.Value {
+	layers := []bsoncore.Value{input}
+	var values, objects []byte
+	for _, branch := range document.Branches(changes, depth) {
+		path := branch[0].Path[:depth+1]
+		switch name := path[depth]; {
+		case len(branch[0].Path) == len(path):
+			values = bsoncore.AppendValueElement(values, name, branch[0].New)
+		case isPlainPath(path):
+			inner := document.String("$" + strings.Join(path, "."))
+			objects = bsoncore.AppendValueElement(objects, name, withChanges(inner, branch, depth+1))
+		default:
+			field := bsoncore.AppendValueElement(nil, "field", literal(document.String(name)))
+			inner := object("$getField", bsoncore.BuildDocumentValue(field, bsoncore.AppendValueElement(nil, "input", input)))
+			empty := bsoncore.AppendValueElement(nil, "input", literal(bsoncore.BuildDocumentValue()))
+			value := bsoncore.AppendValueElement(nil, "value", withChanges(inner, branch, depth+1))
+			layers = append(layers, object("$setField", bsoncore.BuildDocumentValue(field, empty, value)))
+		}
+	}
+	if objects != nil {
+		layers = append(layers, bsoncore.BuildDocumentValue(objects))
+	}
+	if values != nil {
+		layers = append(layers, literal(bsoncore.BuildDocumentValue(values)))
+	}
+	return object("$mergeObjects", bsoncore.Value{Type: bsoncore.TypeArray, Data: bsoncore.BuildArray(nil, layers...)})
+}
