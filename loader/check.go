@@ -51,6 +51,7 @@ func (j Job) Check() error {
 		{j.Shard != Shard{} && (j.Shard.Index < 0 || j.Shard.Index >= j.Shard.Count), "--shard I/N needs I from 0 to N-1"},
 		{sharded && !j.AnyOrder, "--shard needs --any-order: workers load different files at the same time, so a key that occurs in two files could end with the older value"},
 		{sharded && (stdins > 0 || j.isFeed() || j.Skip > 0 || j.Limit > 0), "--shard splits a job by file, so it cannot go with standard input, a feed, --skip or --limit"},
+		{j.catchesUp() && (j.Prune || sharded), "--prune and --shard need --date, as the days to catch up on depend on when a run starts"},
 		{j.isFeed() && (len(j.Sources) > 1 || len(j.Index) > 0), "a feed never ends, so it must be the only source, with no --index"},
 		{j.isFeed() && !slices.Contains([]string{"", "json", "ndjson"}, j.Format.Format), "a feed is NDJSON; leave --format out"},
 		{j.isFeed() && (j.DryRun || j.Skip > 0 || j.Limit > 0), "a feed cannot be replayed, so --dry-run, --skip and --limit would lose records; try docload preview"},

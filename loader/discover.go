@@ -6,17 +6,70 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/docload/docload/internal/ledger"
-	"github.com/docload/docload/internal/rejects"
-	"github.com/docload/docload/loader/history"
+	"github.com/docload/docload/loader/internal/claim"
+	"github.com/docload/docload/loader/internal/input"
+	"github.com/docload/docload/loader/internal/rejects"
 	"github.com/docload/docload/loader/source"
 )
+
+// discovery is what the sources have.
+type discovery struct {
+	listing *source.Listing // for all shards
+	own     []source.File
+	catchUp *claim.CatchUp // nil unless the job catches up
+}
+
+// discover finds the files. It ends with stopping, but the listing goes on using ctx afterwards.
+func (r *run) discover(ctx, stopping context.Context) (found discovery, err error) {
+	job := r.job
+	if job.isFeed() {
+		return discovery{listing: &source.Listing{}}, nil
+	}
+	days := job.days()
+	if job.catchesUp() {
+		if found.catchUp, err = r.catchUp(stopping, days); err != nil {
+			return found, err
+		}
+		days = found.catchUp.Days
+	}
+	finding, cancel := context.WithCancelCause(ctx)
+	defer context.AfterFunc(stopping, func() { cancel(context.Cause(stopping)) })()
+	if found.listing, err = job.find(finding, days); err != nil {
+		return found, err
+	}
+	if job.Prune && slices.ContainsFunc(found.listing.Files, isStream) {
+		found.listing.Close()
+		return found, Usagef("--prune cannot tell that a pipe is complete; load from files")
+	}
+	for _, gap := range found.listing.Gaps {
+		r.noteGap(gap, "")
+	}
+	found.own = found.listing.Files
+	if job.Shard.Count > 1 {
+		found.own = slices.DeleteFunc(slices.Clone(found.own), func(f source.File) bool { return input.ShardOf(f, job.Shard.Count) != job.Shard.Index })
+	}
+	return found, nil
+}
+
+func isStream(f source.File) bool { return f.Identity == "" }
+
+func (r *run) noteGap(name, remark string) {
+	r.outcome.gaps = append(r.outcome.gaps, name)
+	r.job.Log.Warn("missing: " + name + remark)
+}
+
+func (r *run) catchUp(ctx context.Context, today source.Days) (*claim.CatchUp, error) {
+	collection, err := Reach(ctx, r.target)
+	if err != nil {
+		return nil, err
+	}
+	dated := slices.DeleteFunc(slices.Clone(r.job.Sources), func(s string) bool { return !source.HasDate(s) })
+	return r.claimer.CatchUp(ctx, patternsOf(dated), collection, today.To)
+}
 
 // find lists the job's files for the given days.
 func (j *Job) find(ctx context.Context, days source.Days) (*source.Listing, error) {
@@ -31,73 +84,9 @@ func (j *Job) find(ctx context.Context, days source.Days) (*source.Listing, erro
 	return listing, err
 }
 
-// discover lists this worker's files. The listing goes on using ctx once preparing has ended.
-func (r *run) discover(ctx, preparing context.Context) (*source.Listing, error) {
-	if r.job.isFeed() {
-		return &source.Listing{}, nil
-	}
-	days, err := r.daysDue(preparing)
-	if err != nil {
-		return nil, err
-	}
-	finding, cancel := context.WithCancelCause(ctx)
-	detach := context.AfterFunc(preparing, func() { cancel(context.Cause(preparing)) })
-	listing, err := r.job.find(finding, days)
-	if detach(); err != nil {
-		return nil, cmp.Or(context.Cause(preparing), err)
-	}
-	if r.job.Prune && slices.ContainsFunc(listing.Files, func(f source.File) bool { return f.Identity == "" }) {
-		listing.Close()
-		return nil, Usagef("--prune cannot tell that a pipe is complete; load from files")
-	}
-	r.summary.Gaps = listing.Gaps
-	for _, gap := range listing.Gaps {
-		r.job.Log.Warn("missing: " + gap)
-	}
-	for _, f := range listing.Files {
-		r.named[f.Identity] = true
-	}
-	listing.Files = slices.DeleteFunc(listing.Files, func(f source.File) bool { return !r.job.Shard.has(f) })
-	return listing, nil
-}
-
-// has deals a numbered series out in turn, and other files by a hash. Adding a file moves no other.
-func (s Shard) has(f source.File) bool {
-	if s.Count <= 1 {
-		return true
-	}
-	series, turn := f.Identity, uint64(0)
-	if f.Index != nil {
-		digits := strconv.FormatInt(*f.Index, 10)
-		if at := strings.LastIndex(series, digits); at >= 0 {
-			series, turn = strings.TrimRight(series[:at], "0")+series[at+len(digits):], uint64(*f.Index)
-		}
-	}
-	return (xxh3.HashString(series)>>1+turn)%uint64(s.Count) == uint64(s.Index)
-}
-
-// noteVanished counts as gaps the files that this job set out to load, and that are gone.
-func (r *run) noteVanished(ctx context.Context, others []*ledger.Entry) error {
-	var accepted []*ledger.Entry
-	job, days := r.job.sourcesHash(), r.job.days()
-	for _, e := range others {
-		otherDay := r.job.Date != "" && (e.Day < days.From.Format(time.DateOnly) || e.Day > days.To.Format(time.DateOnly))
-		if e.State != history.Pending || e.Job != job || otherDay || len(r.job.Index) > 0 {
-			continue
-		}
-		r.summary.Gaps = append(r.summary.Gaps, e.File)
-		r.job.Log.Warn("missing: " + e.File + ", which an earlier run did not finish")
-		if r.job.AllowGaps && !r.job.DryRun {
-			e.Job, accepted = "", append(accepted, e)
-		}
-	}
-	if len(accepted) == 0 {
-		return nil
-	}
-	if err := r.ledger.Save(ctx, accepted); !errors.Is(err, history.ErrConflict) { // or another worker has seen to it
-		return err
-	}
-	return nil
+func (j *Job) days() source.Days {
+	days, _ := source.ParseDays(cmp.Or(j.Date, "today"), source.Today(j.Timezone)) // Check has parsed it
+	return days
 }
 
 func (j *Job) sourcesHash() string {

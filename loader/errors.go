@@ -3,8 +3,8 @@ package loader
 import (
 	"errors"
 
-	"github.com/docload/docload/internal/ledger"
 	"github.com/docload/docload/internal/usage"
+	"github.com/docload/docload/loader/internal/lease"
 )
 
 // UsageError is a fault in the settings, or a question that they must answer. No record was written.
@@ -18,7 +18,7 @@ var (
 	// ErrIncomplete says that the run finished, but with rejects or missing files.
 	ErrIncomplete = errors.New("not everything is in")
 	// ErrHeld says that another run holds the collection.
-	ErrHeld = ledger.ErrHeld
+	ErrHeld = lease.ErrHeld
 	// ErrStopped says that Job.Stop was closed.
 	ErrStopped = errors.New("stopped")
 )

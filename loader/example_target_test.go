@@ -15,9 +15,9 @@ import (
 	"github.com/docload/docload/targets/mongodb"
 )
 
-// memory is the least that a target needs for inserts and upserts without a history. A real one
-// implements the rest of loader.Target too, and passes targettest.Run.
-type memory struct {
+// inMap is the least that a target needs for inserts and upserts without a history. A real one
+// implements the rest of loader.Target too, and passes targettest.Run, as package memory does.
+type inMap struct {
 	loader.Target // the methods that such a job does not call
 	model         mongodb.Model
 
@@ -25,23 +25,23 @@ type memory struct {
 	docs map[string][]byte // by key
 }
 
-func (m *memory) String() string        { return "memory" }
-func (m *memory) Billed() *loader.Usage { return nil }
-func (m *memory) Limits() loader.Limits { return m.model.Limits() }
+func (m *inMap) String() string        { return "memory" }
+func (m *inMap) Billed() *loader.Usage { return nil }
+func (m *inMap) Limits() loader.Limits { return m.model.Limits() }
 
-func (m *memory) AppendKey(dst []byte, id bsoncore.Value) ([]byte, error) {
+func (m *inMap) AppendKey(dst []byte, id bsoncore.Value) ([]byte, error) {
 	return m.model.AppendKey(dst, id)
 }
 
-func (m *memory) Prepare(dst []byte, id bsoncore.Value, record []byte, values *document.Values) ([]byte, int, error) {
+func (m *inMap) Prepare(dst []byte, id bsoncore.Value, record []byte, values *document.Values) ([]byte, int, error) {
 	return m.model.Prepare(dst, id, record, values)
 }
 
-func (m *memory) Inspect(context.Context, bool) (loader.Collection, error) {
+func (m *inMap) Inspect(context.Context, bool) (loader.Collection, error) {
 	return loader.Collection{Empty: len(m.docs) == 0}, nil
 }
 
-func (m *memory) Fetch(_ context.Context, lookup loader.Lookup, visit func(loader.Stored)) error {
+func (m *inMap) Fetch(_ context.Context, lookup loader.Lookup, visit func(loader.Stored)) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, id := range lookup.Keys {
@@ -52,7 +52,7 @@ func (m *memory) Fetch(_ context.Context, lookup loader.Lookup, visit func(loade
 	return nil
 }
 
-func (m *memory) Write(_ context.Context, writes []*loader.Write) error {
+func (m *inMap) Write(_ context.Context, writes []*loader.Write) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, w := range writes {
@@ -67,7 +67,7 @@ func (m *memory) Write(_ context.Context, writes []*loader.Write) error {
 
 // Add a target. The loader brings order, batching, comparing, retries and counting.
 func ExampleTarget() {
-	target := &memory{docs: map[string][]byte{}}
+	target := &inMap{docs: map[string][]byte{}}
 	records := strings.NewReader(`{"_id":1,"v":"a"} {"_id":1,"v":"a"} {"_id":1,"v":"b"}`)
 	job := loader.Job{Sources: []string{"-"}, Stdin: records, Mode: loader.ModeUpsert, NoHistory: true, BatchDocs: 1}
 	summary, err := loader.Run(context.Background(), target, job)

@@ -7,15 +7,16 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/docload/docload/internal/ledger"
 	"github.com/docload/docload/loader/feed"
+	"github.com/docload/docload/loader/history"
+	"github.com/docload/docload/loader/internal/guard"
+	"github.com/docload/docload/loader/internal/pipeline"
 )
 
-// streamFeed loads a feed through its spool, whose segments pass through the pipeline as files.
+// loadFeed loads a feed through its spool, whose segments pass through the pipeline as files.
 // A stop ends the receiving, and the run once the spool is empty.
-func (r *run) streamFeed(ctx context.Context) error {
-	address := r.job.Sources[0]
-	receiver, err := feed.Open(address, r.db.target.String(), r.job.Feed, r.job.Log)
+func (r *run) loadFeed(ctx, stopping context.Context, carrier *pipeline.Pipeline, keyGuard *guard.Guard) error {
+	receiver, err := feed.Open(r.job.Sources[0], r.target.String(), r.job.Feed, r.job.Log)
 	if errors.Is(err, feed.ErrSpoolInUse) {
 		return fmt.Errorf("%w: %w", ErrHeld, err)
 	}
@@ -23,27 +24,28 @@ func (r *run) streamFeed(ctx context.Context) error {
 		return err
 	}
 	defer receiver.Close()
-	summary := &FileSummary{Name: receiver.Name(), Status: StatusFailed}
-	r.summary.Files, r.tally.progress.TotalBytes = []*FileSummary{summary}, -1
+	name := receiver.Name()
+	counts, check := r.tally.AddFile(name, -1, history.Counts{}), keyGuard.ForFile(name)
+	counts.Begin()
+	r.outcome.files = []fileOutcome{{summary: &FileSummary{Name: name}, counts: counts}}
 
-	receiving, stopReceiving := r.untilStopped(ctx)
+	receiving, stopReceiving := context.WithCancel(stopping)
 	received := make(chan error, 1)
 	go func() { received <- receiver.Receive(receiving) }()
-	err = r.stream(ctx, func(ctx context.Context) iter.Seq[*file] {
-		return func(yield func(*file) bool) {
+	err = r.stream(ctx, ctx, carrier, func(ctx context.Context) iter.Seq[*pipeline.File] {
+		return func(yield func(*pipeline.File) bool) {
 			for segment := range receiver.Segments(ctx) {
-				f := &file{File: segment.File, entry: &ledger.Entry{}, summary: summary, idBase: segment.IDBase, attempt: receiver.SpoolID(), done: segment.Remove}
-				if !yield(f) {
+				settler := r.accounts.ForSegment(name, receiver.SpoolID(), counts, segment.Remove)
+				if !yield(&pipeline.File{Source: segment.File, IDBase: segment.IDBase, Traffic: &counts.Traffic, Check: check, Settler: settler}) {
 					return
 				}
 			}
 		}
-	}, nil)
+	})
 	stopReceiving()
-	if err = cmp.Or(err, <-received); !errors.Is(err, ErrStopped) {
-		summary.Status = StatusFailed
-	} else {
-		summary.Status = StatusLoaded
+	receiveErr := <-received
+	if err == nil && errors.Is(receiveErr, ErrStopped) {
+		counts.Finish()
 	}
-	return err
+	return cmp.Or(err, receiveErr)
 }

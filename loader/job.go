@@ -13,56 +13,48 @@ import (
 	"slices"
 	"time"
 
+	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/feed"
 	"github.com/docload/docload/loader/format"
+	"github.com/docload/docload/loader/internal/client"
+	"github.com/docload/docload/loader/internal/commit"
+	"github.com/docload/docload/loader/internal/tally"
 	"github.com/docload/docload/loader/shape"
 	"github.com/docload/docload/loader/source"
+	"github.com/docload/docload/loader/target"
 )
 
 // Mode says what a record does to a stored document with its key.
-type Mode string
+type Mode = commit.Mode
 
 // The modes.
 const (
-	ModeInsert    Mode = "insert"     // a stored document that differs is a reject
-	ModeInsertNew Mode = "insert-new" // stored documents are skipped
-	ModeUpsert    Mode = "upsert"     // replace
-	ModeMerge     Mode = "merge"      // objects merge deeply; arrays are replaced
-	ModeDelete    Mode = "delete"
+	ModeInsert    = commit.ModeInsert    // a stored document that differs is a reject
+	ModeInsertNew = commit.ModeInsertNew // stored documents are skipped
+	ModeUpsert    = commit.ModeUpsert    // replace
+	ModeMerge     = commit.ModeMerge     // objects merge deeply; arrays are replaced
+	ModeDelete    = commit.ModeDelete
 )
 
 // Modes lists them all.
 func Modes() []Mode { return []Mode{ModeInsert, ModeInsertNew, ModeUpsert, ModeMerge, ModeDelete} }
 
 // Compare says when stored documents are read so that only changes are written.
-type Compare string
+type Compare = commit.Compare
 
 // The choices of Compare.
 const (
-	CompareAuto   Compare = "auto" // while it pays
-	CompareAlways Compare = "always"
-	CompareNever  Compare = "never"
+	CompareAuto   = commit.CompareAuto // while it pays
+	CompareAlways = commit.CompareAlways
+	CompareNever  = commit.CompareNever
 )
 
-// Threshold is a count, or a percentage of some whole.
-type Threshold struct {
-	Value     float64
-	IsPercent bool
-}
+// Threshold is a count or, if IsPercent is set, a percentage of some whole. Value is the figure.
+type Threshold = tally.Threshold
 
-func (t Threshold) String() string {
-	if t.IsPercent {
-		return fmt.Sprintf("%g%%", t.Value)
-	}
-	return fmt.Sprintf("%.0f", t.Value)
-}
-
-func (t Threshold) exceededBy(count, whole int64) bool {
-	if t.IsPercent {
-		return float64(count)*100 > t.Value*float64(whole)
-	}
-	return float64(count) > t.Value
-}
+// Retry says how long one call may take, as Timeout, and how long failures are ridden out, as For.
+// A negative For allows no retries.
+type Retry = client.Retry
 
 // Shard is one worker's share of a job. The zero value is the whole job.
 type Shard struct{ Index, Count int }
@@ -123,6 +115,7 @@ type Job struct {
 
 // The defaults of a Job.
 const (
+	DefaultTimeout       = target.DefaultTimeout
 	DefaultBatchDocs     = 500
 	defaultBatchBytes    = 10_000_000
 	DefaultParallelFiles = 4
@@ -132,11 +125,10 @@ const (
 )
 
 func (j Job) withDefaults() Job {
-	if j.Mode == "" {
-		if j.Mode = ModeInsert; len(j.keyFields()) > 0 {
-			j.Mode = ModeUpsert
-		}
+	if len(j.keyFields()) > 0 {
+		j.Mode = cmp.Or(j.Mode, ModeUpsert)
 	}
+	j.Mode = cmp.Or(j.Mode, ModeInsert)
 	j.Compare = cmp.Or(j.Compare, CompareAuto)
 	j.Timezone = cmp.Or(j.Timezone, time.UTC)
 	j.Rejects = cmp.Or(j.Rejects, DefaultRejects)
@@ -151,12 +143,30 @@ func (j Job) withDefaults() Job {
 		const forEver = 100 * 365 * 24 * time.Hour // giving up would lose what the provider sends next
 		j.Retry.For = cmp.Or(j.Retry.For, forEver)
 	}
-	j.Retry = j.Retry.withDefaults()
+	j.Retry = client.WithDefaults(j.Retry)
 	return j
 }
 
 // keyFields are those that the user said identify a record.
 func (j *Job) keyFields() []string { return slices.Concat(j.ID, j.Match) }
+
+// guardedFields are those whose values must be of the kind that is stored.
+func (j *Job) guardedFields() []string {
+	switch fields := j.keyFields(); {
+	case j.MixedIDs:
+		return nil
+	case len(fields) == 0 && j.Mode != ModeInsert:
+		return []string{document.IDField}
+	default:
+		return fields
+	}
+}
+
+func (j *Job) catchesUp() bool {
+	return j.Date == "" && !j.NoHistory && slices.ContainsFunc(j.Sources, source.HasDate)
+}
+
+func (j *Job) sharesLease() bool { return j.isFeed() || j.AnyOrder && !j.Prune }
 
 func (j *Job) generatesIDs() bool { return len(j.keyFields()) == 0 && j.Mode != ModeDelete }
 

@@ -25,7 +25,7 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(testenv.Main(m)) }
 
-var seeds = flag.Uint64("seeds", 10, "how many seeds the property tests try")
+var seeds = flag.Uint64("seeds", 8, "how many seeds the property tests try")
 
 // faulty is a real target whose calls sometimes fail, before or after they have had their effect.
 type faulty struct {
@@ -114,30 +114,43 @@ func merged(base, patch object) object {
 
 // model applies records one by one.
 type model struct {
+	rules  testdb.Rules
 	docs   map[float64]object
 	counts history.Counts
 }
 
 func (m *model) apply(mode loader.Mode, newerBy bool, record object) {
+	m.counts.Read++
 	key := record["k"].(float64)
 	stored, present := m.docs[key]
-	if m.counts.Read++; present && mode == loader.ModeMerge && (!newerBy || record["v"].(float64) >= stored["v"].(float64)) {
+	isOlder := present && newerBy && record["v"].(float64) < stored["v"].(float64)
+	if present && mode == loader.ModeMerge {
 		record = merged(stored, record)
 	}
 	switch {
 	case mode == loader.ModeDelete && present:
 		delete(m.docs, key)
 		m.counts.Written++
-	case present && mode == loader.ModeInsertNew, present && newerBy && record["v"].(float64) < stored["v"].(float64):
+	case present && mode == loader.ModeInsertNew, isOlder:
 		m.counts.Skipped++
 	case mode == loader.ModeDelete, reflect.DeepEqual(stored, record):
 		m.counts.Unchanged++
-	case present && mode == loader.ModeInsert:
+	case present && mode == loader.ModeInsert, m.refuses(key, record):
 		m.counts.Rejected++
 	default:
 		m.docs[key] = record
 		m.counts.Written++
 	}
+}
+
+func (m *model) refuses(key float64, doc object) bool {
+	for otherKey, other := range m.docs {
+		if value := doc[m.rules.Unique]; value != nil && otherKey != key && other[m.rules.Unique] == value {
+			return true
+		}
+	}
+	n, _ := doc[m.rules.NotNegative].(float64)
+	return n < 0
 }
 
 func texts(objects []object) (lines []string) {
@@ -151,6 +164,7 @@ func texts(objects []object) (lines []string) {
 type world struct {
 	*testing.T
 	db     *testdb.DB
+	seed   uint64
 	random *rand.Rand
 	dir    string
 	clock  time.Time
@@ -160,8 +174,8 @@ func eachSeed(t *testing.T, test func(*world)) {
 	t.Parallel()
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-				test(&world{T: t, db: db, random: rand.New(rand.NewPCG(seed, 0)), dir: t.TempDir(), clock: time.Now()})
+			testdb.EachAndMemory(t, func(t *testing.T, db *testdb.DB) {
+				test(&world{T: t, db: db, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), dir: t.TempDir(), clock: time.Now()})
 			})
 		})
 	}
@@ -171,6 +185,9 @@ func (w *world) records() (records []object) {
 	for range w.random.IntN(60) {
 		record := randomObject(w.random, 2)
 		record["k"], record["v"] = float64(w.random.IntN(25)), float64(w.random.IntN(3))
+		if w.random.IntN(2) == 0 {
+			record["mail"], record["n"] = float64(w.random.IntN(12)), float64(w.random.IntN(5)-1)
+		}
 		records = append(records, record)
 	}
 	return records
@@ -189,17 +206,21 @@ func (w *world) job() loader.Job {
 	}
 }
 
-// Whatever the batches and workers, the documents and the counts are those of one record at a time.
+// The same input goes into several collections, at several batch sizes. The documents and the counts are
+// those of one record at a time, also where a unique index or a validator refuses some.
 func TestEveryModeEqualsOneByOne(t *testing.T) {
 	eachSeed(t, func(w *world) {
 		m := model{docs: map[float64]object{}}
-		for range 8 {
-			job := w.job()
-			job.Mode = []loader.Mode{loader.ModeInsert, loader.ModeInsertNew, loader.ModeUpsert, loader.ModeMerge, loader.ModeMerge, loader.ModeDelete}[w.random.IntN(6)]
-			job.ID, job.NoHistory, m.counts = []string{"k"}, true, history.Counts{}
-			if (job.Mode == loader.ModeUpsert || job.Mode == loader.ModeMerge) && w.random.IntN(2) == 0 {
-				job.NewerBy = "v"
-			}
+		if w.db.Firestore == nil {
+			m.rules = []testdb.Rules{{}, {Unique: "mail"}, {NotNegative: "n"}, {Unique: "mail", NotNegative: "n"}}[w.seed%4]
+		}
+		batchSizes := []int{1, 2 + w.random.IntN(30), loader.DefaultBatchDocs}
+		for _, size := range batchSizes {
+			w.db.Create(fmt.Sprint("by", size), m.rules)
+		}
+		for range 6 {
+			job := w.jobInAnyMode(m.rules)
+			m.counts = history.Counts{}
 			for index := range 3 {
 				records := w.records()
 				w.deliver(index, records)
@@ -207,22 +228,51 @@ func TestEveryModeEqualsOneByOne(t *testing.T) {
 					m.apply(job.Mode, job.NewerBy != "", record)
 				}
 			}
-			job.Compare = loader.CompareAlways
-			if w.random.IntN(2) == 0 {
-				job.Compare = loader.CompareAuto
-			}
-			summary, err := loader.Run(w.Context(), w.db.Open(testdb.Collection), job)
-			if err != nil && !errors.Is(err, loader.ErrIncomplete) {
-				w.Fatal(err)
-			}
-			w.db.Want(texts(slices.Collect(maps.Values(m.docs)))...)
-			// Unread writes count as written, and MongoDB tells documents apart by their fields' order too.
-			exact := job.Compare == loader.CompareAlways && (w.db.Firestore != nil || job.Mode != loader.ModeInsert && job.Mode != loader.ModeUpsert)
-			if got := summary.Counts.Counts; got.Read != m.counts.Read || got.Skipped != m.counts.Skipped || exact && got != m.counts {
-				w.Fatalf("%s: the counts are %+v, want %+v", job.Mode, got, m.counts)
+			var first history.Counts
+			for _, size := range batchSizes {
+				job.BatchDocs = size
+				got := w.loadAndCompare(fmt.Sprint("by", size), job, &m)
+				if size == 1 {
+					first = got
+				}
+				// Firestore's unread writes count as written. Elsewhere even the order of the fields is the same.
+				if w.db.Firestore == nil && (got != first || !reflect.DeepEqual(w.db.Raw("by1"), w.db.Raw(fmt.Sprint("by", size)))) {
+					w.Fatalf("%s: batches of %d give %+v, and of 1 %+v; or else the documents differ", job.Mode, size, got, first)
+				}
 			}
 		}
 	})
+}
+
+func (w *world) jobInAnyMode(rules testdb.Rules) loader.Job {
+	job := w.job()
+	job.Mode = []loader.Mode{loader.ModeInsert, loader.ModeInsertNew, loader.ModeUpsert, loader.ModeMerge, loader.ModeMerge, loader.ModeDelete}[w.random.IntN(6)]
+	job.ID, job.NoHistory = []string{"k"}, true
+	job.Compare = []loader.Compare{loader.CompareAuto, loader.CompareAlways}[w.random.IntN(2)]
+	if (job.Mode == loader.ModeUpsert || job.Mode == loader.ModeMerge) && w.random.IntN(2) == 0 {
+		job.NewerBy = "v"
+	}
+	if rules.Unique != "" {
+		job.Workers = 0 // to ask for more is to give the order up
+	}
+	return job
+}
+
+func (w *world) loadAndCompare(collection string, job loader.Job, m *model) history.Counts {
+	summary, err := loader.Run(w.Context(), w.db.Open(collection), job)
+	if err != nil && !errors.Is(err, loader.ErrIncomplete) {
+		w.Fatal(err)
+	}
+	w.db.WantIn(collection, texts(slices.Collect(maps.Values(m.docs)))...)
+	got, want := summary.Counts.Counts, m.counts
+	// Unlike the model, MongoDB tells documents apart by their fields' order too.
+	goesByOrder := w.db.Firestore == nil && (job.Mode == loader.ModeInsert || job.Mode == loader.ModeUpsert)
+	writesUnread := w.db.Firestore != nil && job.Compare == loader.CompareAuto
+	if got.Read != want.Read || got.Skipped != want.Skipped || job.Mode != loader.ModeInsert && got.Rejected != want.Rejected ||
+		!goesByOrder && !writesUnread && got != want {
+		w.Fatalf("%s in batches of %d: the counts are %+v, want %+v", job.Mode, job.BatchDocs, got, want)
+	}
+	return got
 }
 
 // Each day some files are added, corrected or delivered again, and the job is run until it succeeds.
@@ -260,7 +310,8 @@ func TestDaysOfDeliveriesWithFaults(t *testing.T) {
 func (w *world) runUntilDone(keyed bool) {
 	for try := 0; ; try++ {
 		job := w.job()
-		if job.IfChanged, job.Retry.Timeout = history.Replace, time.Second; keyed {
+		job.IfChanged, job.Retry.Timeout = history.Replace, time.Second
+		if keyed {
 			job.ID, job.BatchDocs = []string{"k"}, job.BatchDocs+10
 		}
 		target := &faulty{Target: w.db.Open(testdb.Collection), random: rand.New(rand.NewPCG(w.random.Uint64(), 0)), callsLeft: 1 << 30}

@@ -4,10 +4,20 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"strings"
 
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/docload/docload/internal/idbase"
 	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/feed"
+	"github.com/docload/docload/loader/format"
+	"github.com/docload/docload/loader/internal/input"
+	"github.com/docload/docload/loader/internal/pipeline"
+	"github.com/docload/docload/loader/internal/record"
+	"github.com/docload/docload/loader/internal/settle"
+	"github.com/docload/docload/loader/internal/tally"
 	"github.com/docload/docload/loader/source"
 )
 
@@ -19,8 +29,11 @@ func Preview(ctx context.Context, model Model, job Job, count int, visit func(do
 		return err
 	}
 	job = job.withDefaults()
-	v := previewer{pipeline: newPipeline(&job, model), left: count, visit: visit}
-	v.decoder = newDecoder(&job, v.keying, v.shape)
+	decoding := job.decoding(model)
+	v := previewer{
+		opener: job.opener(decoding.Shape, nil), subset: input.NewSubset(job.Skip, job.Limit), decoder: pipeline.NewDecoder(decoding),
+		log: job.Log, visit: visit, left: count,
+	}
 	listing := &source.Listing{}
 	var err error
 	if job.isFeed() {
@@ -30,16 +43,16 @@ func Preview(ctx context.Context, model Model, job Job, count int, visit func(do
 	}
 	defer listing.Close()
 	for _, f := range listing.Files {
-		if v.left > 0 && !v.limitReached() {
+		if v.wantsMore() {
 			if err := v.previewFile(ctx, f); err != nil {
 				return fmt.Errorf("%s: %w", f.Name, err)
 			}
 		}
 	}
-	for _, w := range listWarnings(v.tally.warnings) {
+	for _, w := range tally.ListWarnings(v.decoder.TakeWarnings()) {
 		job.Log.Warn(w.String())
 	}
-	for _, warning := range v.shape.Idle() {
+	for _, warning := range decoding.Shape.Idle() {
 		job.Log.Warn(warning)
 	}
 	if v.rejected > 0 {
@@ -49,68 +62,73 @@ func Preview(ctx context.Context, model Model, job Job, count int, visit func(do
 }
 
 type previewer struct {
-	*pipeline
-	decoder  *decoder
+	opener  *input.Opener
+	subset  *input.Subset
+	decoder *pipeline.Decoder
+	log     *slog.Logger
+	visit   func(doc []byte) error
+
 	left     int
 	rejected int
-	visit    func(doc []byte) error
 }
 
+func (v *previewer) wantsMore() bool { return v.left > 0 && !v.subset.IsFull() }
+
 func (v *previewer) previewFile(ctx context.Context, f source.File) error {
-	content := startReadAhead(ctx, f, new(traffic))
-	defer content.stop()
-	reader, err := v.openRecords(content, f.Name)
+	prefetch := v.opener.Prefetch(ctx, f, new(input.Traffic))
+	defer prefetch.Close()
+	reader, err := prefetch.Open(nil)
 	if err != nil {
 		return err
 	}
-	layout := reader.Layout()
-	v.job.Log.Info(f.Name + ": " + layout.Description)
-	if len(layout.Types) > 0 {
-		v.job.Log.Info("types: " + strings.Join(layout.Types, ", "))
-	}
-	for _, note := range layout.Notes {
-		v.job.Log.Warn(note)
-	}
-	for v.left > 0 && !v.limitReached() {
-		cut, err := reader.Next()
+	v.describe(f.Name, reader.Layout())
+	for v.wantsMore() {
+		item, err := reader.Next()
 		if err == io.EOF {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
-		if v.position++; v.position <= v.job.Skip {
+		if !v.subset.Takes() {
 			continue
 		}
-		c := newChunk(&file{File: f})
-		c.reader = reader
-		c.add(cut, v.position)
-		v.decoder.decodeChunk(c)
-		v.tally.warn(c.warnings)
-		if err := v.show(f, &c.records[0]); err != nil {
+		r := &record.Record{Item: item}
+		if r.Err == nil {
+			v.decoder.Decode(nil, reader, idbase.Base{}, r)
+		}
+		if err := v.show(f.Name, r); err != nil {
 			return err
 		}
-		c.recycle()
 	}
 	return nil
 }
 
-func (v *previewer) show(f source.File, r *record) error {
-	switch r.outcome {
-	case skipped:
-		return nil
-	case rejected:
-		v.logReject(f.Name, r)
-		if v.rejected++; v.rejected >= max(v.left, 10) {
+func (v *previewer) describe(name string, layout *format.Layout) {
+	v.log.Info(name + ": " + layout.Description)
+	if len(layout.Types) > 0 {
+		v.log.Info("types: " + strings.Join(layout.Types, ", "))
+	}
+	for _, note := range layout.Notes {
+		v.log.Warn(note)
+	}
+}
+
+func (v *previewer) show(file string, r *record.Record) error {
+	switch {
+	case r.Err != nil:
+		settle.LogReject(v.log, file, r)
+		v.rejected++
+		if v.rejected >= max(v.left, 10) {
 			v.left = 0 // or a file of nothing but rejects would be read whole
 		}
 		return nil
+	case r.Outcome == record.Skipped:
+		return nil
 	}
 	v.left--
-	doc := []byte(r.doc)
-	if r.madeUpID {
-		without, start := document.Open(nil)
-		doc = document.Close(append(without, document.Body(doc)...), start)
+	if r.HasGeneratedID {
+		return v.visit(bsoncore.BuildDocument(nil, document.Body(r.Doc)))
 	}
-	return v.visit(doc)
+	return v.visit(r.Doc)
 }

@@ -49,7 +49,7 @@ func TestOutsideChangeBetweenReadAndWrite(t *testing.T) {
 		"became newer":               {loader.ModeUpsert, "v", object{"k": "a", "v": 3}, []string{`{"k":"a","v":3}`, `{"k":"b","v":2}`}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			testdb.Each(t, func(t *testing.T, db *testdb.DB) {
+			testdb.EachAndMemory(t, func(t *testing.T, db *testdb.DB) {
 				db.Set("a", object{"k": "a", "v": 1, "old": 1})
 				target := &intercepted{Target: db.Open(testdb.Collection)}
 				target.first = func(ctx context.Context, writes []*loader.Write) error {
@@ -72,7 +72,7 @@ func TestOutsideChangeBetweenReadAndWrite(t *testing.T) {
 
 // The first write is reported as failed, but lands just before its deadline.
 func TestLateWriteNeverLandsOnANewerOne(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
+	testdb.EachAndMemory(t, func(t *testing.T, db *testdb.DB) {
 		db.Set("a", object{"k": "a", "v": 0})
 		var late sync.WaitGroup
 		target := &intercepted{Target: db.Open(testdb.Collection)}

@@ -2,11 +2,14 @@ package loader
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 	"time"
 
-	"github.com/docload/docload/internal/ledger"
 	"github.com/docload/docload/loader/history"
+	"github.com/docload/docload/loader/internal/client"
+	"github.com/docload/docload/loader/internal/lease"
+	"github.com/docload/docload/loader/internal/ledger"
 	"github.com/docload/docload/loader/source"
 )
 
@@ -35,17 +38,17 @@ func ReadStatus(ctx context.Context, target Target, retry Retry) (*Status, error
 	if err != nil {
 		return nil, err
 	}
-	kept := ledger.New(retriedStore{target: target, retry: retry.withDefaults()}, target.Name(), target.ConnectionID())
-	entries, err := kept.Entries(ctx)
+	items := readOnlyItems(target, client.NewCaller(ctx, retry, func() {}, slog.New(slog.DiscardHandler)))
+	entries, err := ledger.New(items).Entries(ctx)
 	if err != nil {
 		return nil, err
 	}
-	holders, err := kept.Holders(ctx)
+	holders, err := lease.Holders(ctx, items)
 	status := &Status{Target: target.String(), Running: []string{}, Files: []FileStatus{}}
 	for _, holder := range holders {
 		status.Running = append(status.Running, holder.String())
 	}
-	ledger.Void(outdated(entries, collection), collection.Empty)
+	ledger.Clear(ledger.Outdated(entries, collection.ID, collection.Empty), collection.Empty)
 	for _, e := range entries {
 		status.Files = append(status.Files, FileStatus{
 			Name: e.File, Index: e.Index, State: e.State, Counts: e.Counts, FirstReject: e.FirstReject,
@@ -54,9 +57,4 @@ func ReadStatus(ctx context.Context, target Target, retry Retry) (*Status, error
 	}
 	slices.SortFunc(status.Files, func(a, b FileStatus) int { return source.CompareNaturally(a.Name, b.Name) })
 	return status, err
-}
-
-// outdated returns the entries that speak of documents which the collection has lost.
-func outdated(entries []*ledger.Entry, collection Collection) []*ledger.Entry {
-	return slices.DeleteFunc(slices.Clone(entries), func(e *ledger.Entry) bool { return !collection.Empty && e.CollectionID == collection.ID })
 }

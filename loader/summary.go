@@ -1,18 +1,15 @@
 package loader
 
 import (
-	"fmt"
 	"time"
 
-	"github.com/docload/docload/loader/document"
-	"github.com/docload/docload/loader/history"
+	"github.com/docload/docload/loader/internal/dryrun"
+	"github.com/docload/docload/loader/internal/tally"
 )
 
-// Counts account for a run's records: Read = Written + Unchanged + Skipped + Rejected.
-type Counts struct {
-	history.Counts
-	Pruned int64 `json:"pruned"` // documents deleted because no record has them any more
-}
+// Counts account for a run's records: Read = Written + Unchanged + Skipped + Rejected. Pruned counts the
+// documents that were deleted because no record has them any more.
+type Counts = tally.Counts
 
 // The statuses of a file.
 const (
@@ -32,16 +29,22 @@ type FileSummary struct {
 	EarlierRejects int64 `json:"earlier_rejects,omitempty"`
 }
 
-// Warning counts values that were stored in another form than their records gave them.
-type Warning struct {
-	Field string `json:"field,omitempty"`
-	Text  string `json:"text"`
-	Count int64  `json:"count"`
+// Warning counts the values of a Field that were stored in another form than their records gave them.
+type Warning = tally.Warning
+
+// DryRun is what a run would have done, beyond its counts.
+type DryRun struct {
+	Added    int64     `json:"added"`
+	Changed  int64     `json:"changed"` // or, in ModeDelete, deleted
+	Examples []Example `json:"examples"`
 }
 
-func (w Warning) String() string {
-	return fmt.Sprintf("%v (%d×)", &document.FieldError{Field: w.Field, Reason: w.Text}, w.Count)
-}
+type (
+	// Example is one document that a dry run would write: its Action, its ID and the Fields that would differ.
+	Example = dryrun.Example
+	// FieldChange is one Field that would differ, with its Old and New value.
+	FieldChange = dryrun.FieldChange
+)
 
 // Billing is what a run used of a service that bills by document, the history included.
 type Billing struct {
@@ -66,17 +69,10 @@ type Summary struct {
 // ProgressEvery is how often Job.Progress is called.
 const ProgressEvery = 200 * time.Millisecond
 
-// Progress is a run's state at one moment. Bytes are counted as the sources have them.
-type Progress struct {
-	Counts
-	Bytes, TotalBytes     int64 // the total is negative when unknown
-	FilesDone, TotalFiles int
-	Active                []FileProgress
-}
-
-// FileProgress is a file that is being read.
-type FileProgress struct {
-	Name        string
-	Bytes, Size int64
-	Records     int64
-}
+type (
+	// Progress is a run's state at one moment: its Counts, its Bytes of TotalBytes, its FilesDone of
+	// TotalFiles, and the files that are Active.
+	Progress = tally.Progress
+	// FileProgress is a file that is being read.
+	FileProgress = tally.FileProgress
+)

@@ -122,7 +122,7 @@ func (a *app) start(ctx context.Context, c command, flags *pflag.FlagSet, args [
 	if a.console.configure(a.settings.LogFormat == "json", a.settings.Quiet); err != nil {
 		return err
 	}
-	tuneCollector(a.settings.Job.Prune || a.settings.Job.DryRun)
+	tuneCollector()
 	if c.kind != config.Load && c.kind != config.Serve { // only those have anything to drain
 		ctx = a.stopping
 	}

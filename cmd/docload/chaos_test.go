@@ -41,7 +41,8 @@ func TestChaos(t *testing.T) {
 }
 
 func (u *user) loadThroughKills(random *rand.Rand, keyed bool, mostKills int) (killed int) {
-	model, broken := map[int]string{}, 0
+	model := map[int]string{}
+	var broken []string
 	for f := range 4 {
 		var lines []string
 		for n := f * 1500; n < (f+1)*1500; n++ {
@@ -50,8 +51,9 @@ func (u *user) loadThroughKills(random *rand.Rand, keyed bool, mostKills int) (k
 				key = random.IntN(2000)
 			}
 			model[key] = fmt.Sprintf(`{"k":%d,"v":%d}`, key, random.IntN(3))
-			if lines = append(lines, model[key]); random.IntN(300) == 0 {
-				lines, broken = append(lines, fmt.Sprint("broken ", n)), broken+1
+			lines = append(lines, model[key])
+			if random.IntN(300) == 0 {
+				lines, broken = append(lines, fmt.Sprint("broken ", n)), append(broken, fmt.Sprintln("broken", n))
 			}
 		}
 		u.write(fmt.Sprintf("p_%d.json%s", f, []string{".gz", ".zst", ""}[f%3]), lines...)
@@ -80,8 +82,8 @@ func (u *user) loadThroughKills(random *rand.Rand, keyed bool, mostKills int) (k
 		killed++
 	}
 	u.db.Want(slices.Collect(maps.Values(model))...)
-	if saved := slices.Compact(slices.Sorted(strings.Lines(u.read("docload-rejects/*.json")))); len(saved) != broken {
-		u.Fatalf("%d rejects are saved, want %d", len(saved), broken)
+	if saved := slices.Sorted(strings.Lines(u.read("docload-rejects/*.json"))); !slices.Equal(saved, slices.Sorted(slices.Values(broken))) {
+		u.Fatalf("the saved rejects are %q, want %q", saved, broken)
 	}
 	return killed
 }

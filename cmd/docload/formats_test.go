@@ -3,12 +3,11 @@ package main
 import (
 	"bytes"
 	"os"
-	"runtime"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/docload/docload/internal/testdb"
+	"github.com/docload/docload/internal/testenv"
 )
 
 func TestInferredTypesDoNotDrift(t *testing.T) {
@@ -101,16 +100,12 @@ func TestDecompressionBomb(t *testing.T) {
 	part := compressed(".zst", strings.Repeat("x", 64<<20))
 	for name, start := range map[string]string{"a.json": `{"a":"`, "a.csv": "a,b\n1,\"", "a.xml": "<r><p>"} {
 		u.writeBytes(name, append(compressed(".zst", start), bytes.Repeat(part, 1000)...))
-		p := u.load(exitFailed, name).says(name, "line ")
-		if peak := p.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss; runtime.GOOS == "linux" && peak > max(256<<10, ownPeak()) {
-			t.Errorf("%s took %d KiB", name, peak)
+		p := u.startLoad(name)
+		watched := testenv.WatchPeakMB(p.cmd.Process.Pid)
+		p.exits(exitFailed).says(name, "line ")
+		hasRaceDetector := strings.Contains(os.Getenv("GOFLAGS"), "-race") // which multiplies the memory
+		if peak := <-watched; peak > 256 && !hasRaceDetector {
+			t.Errorf("%s took %d MB", name, peak)
 		}
 	}
-}
-
-// ownPeak is a floor under a child's figure, as the child shares this process's memory until it starts.
-func ownPeak() int64 {
-	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
-	return usage.Maxrss
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -28,12 +29,19 @@ func (a *app) job() (loader.Job, error) {
 	return job, job.Check()
 }
 
+// placeholder finds what a user expects to be replaced, such as {date}.
+var placeholder = regexp.MustCompile(`\{[^{}]+\}`)
+
 func (a *app) load(ctx context.Context) error {
 	metrics := newMetrics(a.settings.Collections)
 	a.metrics = metrics
 	job, err := a.job()
 	if err != nil {
 		return err
+	}
+	if name := strings.Join(a.settings.Collections, ","); placeholder.MatchString(name) {
+		return loader.Usagef("--collection %q: %s is not replaced in a collection's name; write the name in full, as in -c \"orders_$(date +%%F)\"",
+			name, placeholder.FindString(name))
 	}
 	if address := a.settings.MetricsListen; address != "" {
 		stop, err := metrics.serve(ctx, address, job.Log)

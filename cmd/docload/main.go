@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 	"time"
 	_ "time/tzdata" // so that --timezone works in an image with no files
@@ -60,18 +59,4 @@ func exitCode(err error) int {
 		return exitIncomplete
 	}
 	return exitFailed
-}
-
-// tuneCollector trades memory that a run has to spare for fewer collections, unless the user has
-// tuned it. Pruning and dry runs keep something for every key, and get more room.
-func tuneCollector(keepsKeys bool) {
-	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") != "" {
-		return
-	}
-	if keepsKeys {
-		debug.SetMemoryLimit(256 << 20)
-		return
-	}
-	debug.SetGCPercent(400)
-	debug.SetMemoryLimit(72 << 20)
 }

@@ -150,11 +150,12 @@ func TestAuthenticationAndTLS(t *testing.T) {
 	u.load(exitOK, "a.json", "--id", "k", "--no-history")
 
 	as("app:p%40ssword")
-	u.write("b.json", records(`{"k":0,"v":%d}`, 1, 5000)...)
+	lines := records(`{"k":%d,"v":1}`, 0, 4999)
+	u.write("b.json", lines...)
 	p := u.startLoad("b.json", "--id", "k", "--max-rate", "20")
 	u.awaitWatermark()
 	p.signal(os.Kill).wait()
-	u.load(exitOK, "b.json", "--id", "k").hides("waiting up to").db.Want(`{"k":0,"v":5000}`)
+	u.load(exitOK, "b.json", "--id", "k").hides("waiting up to").db.Want(lines...)
 	if history := fmt.Sprint(u.db.Dump("_docload")); strings.Contains(history, "ssword") {
 		t.Error(history)
 	}

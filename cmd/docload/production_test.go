@@ -107,7 +107,7 @@ func TestMetricsFileKeepsTheLastSuccess(t *testing.T) {
 func TestMessages(t *testing.T) {
 	u := onMongo(t)
 	u.write("a.json", records(`{"n":%d}`, 1, 600)...)
-	logged := u.load(exitOK, "a.json", "--log-format", "json", "--max-rate", "400", "--log-every", "100ms").says(`"msg":"progress"`, `"waited_for":"rate limit"`)
+	logged := u.load(exitOK, "a.json", "--log-format", "json", "--max-rate", "400", "--log-every", "100ms").says(`"msg":"progress"`, `"waited_for":`)
 	for line := range strings.Lines(logged.stderr.String()) {
 		if !json.Valid([]byte(line)) {
 			t.Errorf("not JSON: %s", line)

@@ -13,6 +13,9 @@ const (
 	longestPause  = 4 * time.Second
 )
 
+// GraceAfterFailure is how long a run that has failed still waits for a database that may be gone.
+const GraceAfterFailure = 2 * time.Second
+
 // Backoff paces one run of failures. Limit is how long that run may last.
 type Backoff struct {
 	Limit time.Duration

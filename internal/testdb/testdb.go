@@ -20,18 +20,20 @@ import (
 	"github.com/docload/docload/internal/testenv"
 	"github.com/docload/docload/loader"
 	"github.com/docload/docload/targets/firestore"
+	"github.com/docload/docload/targets/memory"
 	"github.com/docload/docload/targets/mongodb"
 )
 
 // Collection is the one that tests load into.
 const Collection = "pets"
 
-// DB is a database of one test's own. One of its two clients is set.
+// DB is a database of one test's own. One of Mongo, Firestore and Memory is set.
 type DB struct {
 	URL       string
 	Address   string
 	Mongo     *mongo.Database
 	Firestore *sdk.Client
+	Memory    *memory.Server
 	t         testing.TB
 }
 
@@ -66,10 +68,26 @@ func Firestore(t testing.TB) *DB {
 	return &DB{URL: "firestore://" + name, Address: server.Address, Firestore: client, t: t}
 }
 
-// Each runs a test on both kinds of database, in parallel with other tests.
+// Memory returns a database in this process.
+func Memory(t testing.TB) *DB { return &DB{Memory: memory.NewServer(), t: t} }
+
+// Each runs a test on both kinds of real database, in parallel with other tests.
 func Each(t *testing.T, test func(*testing.T, *DB)) {
+	each(t, map[string]func(testing.TB) *DB{"mongodb": Mongo, "firestore": Firestore}, test)
+}
+
+// EachAndMemory is Each for a test of the library, which also runs in memory. With -short it runs only there.
+func EachAndMemory(t *testing.T, test func(*testing.T, *DB)) {
+	kinds := map[string]func(testing.TB) *DB{"memory": Memory}
+	if !testing.Short() {
+		kinds["mongodb"], kinds["firestore"] = Mongo, Firestore
+	}
+	each(t, kinds, test)
+}
+
+func each(t *testing.T, kinds map[string]func(testing.TB) *DB, test func(*testing.T, *DB)) {
 	t.Parallel()
-	for name, open := range map[string]func(testing.TB) *DB{"mongodb": Mongo, "firestore": Firestore} {
+	for name, open := range kinds {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, open(t))
@@ -79,6 +97,9 @@ func Each(t *testing.T, test func(*testing.T, *DB)) {
 
 // Open returns the loader's target for a collection.
 func (db *DB) Open(collection string) (target loader.Target) {
+	if db.Memory != nil {
+		return db.Memory.Open(collection)
+	}
 	var err error
 	if db.Mongo != nil {
 		target, err = mongodb.Open(db.URL, collection)
@@ -116,11 +137,9 @@ func (db *DB) Dump(collection string) map[string]string {
 		}
 		return docs
 	}
-	cursor, err := db.Mongo.Collection(collection).Find(db.t.Context(), bson.D{})
-	testenv.Require(db.t, err)
-	var all []bson.D
-	testenv.Require(db.t, cursor.All(db.t.Context(), &all))
-	for _, doc := range all {
+	for _, raw := range db.Raw(collection) {
+		var doc bson.D
+		testenv.Require(db.t, bson.Unmarshal(raw, &doc))
 		text, err := bson.MarshalExtJSON(doc[1:], false, false)
 		testenv.Require(db.t, err)
 		id := fmt.Sprint(doc[0].Value)
@@ -132,15 +151,36 @@ func (db *DB) Dump(collection string) map[string]string {
 	return docs
 }
 
+// Raw returns the documents as they are stored, in the order of their IDs. It is not for Firestore.
+func (db *DB) Raw(collection string) (docs []bson.Raw) {
+	db.t.Helper()
+	if db.Memory != nil {
+		for _, doc := range db.Memory.Documents(collection) {
+			docs = append(docs, bson.Raw(doc))
+		}
+		return docs
+	}
+	cursor, err := db.Mongo.Collection(collection).Find(db.t.Context(), bson.D{}, options.Find().SetSort(bson.M{"_id": 1}))
+	testenv.Require(db.t, err)
+	testenv.Require(db.t, cursor.All(db.t.Context(), &docs))
+	return docs
+}
+
 // Want fails the test unless the collection holds exactly these documents, whatever their IDs.
 func (db *DB) Want(docs ...string) {
+	db.t.Helper()
+	db.WantIn(Collection, docs...)
+}
+
+// WantIn is Want for any collection.
+func (db *DB) WantIn(collection string, docs ...string) {
 	db.t.Helper()
 	want := make([]string, len(docs))
 	for i, doc := range docs {
 		want[i] = Normal(doc)
 	}
 	slices.Sort(want)
-	got := slices.Sorted(maps.Values(db.Dump(Collection)))
+	got := slices.Sorted(maps.Values(db.Dump(collection)))
 	for i := range max(len(got), len(want)) {
 		if i >= len(got) || i >= len(want) || got[i] != want[i] {
 			db.t.Fatalf("%d documents are stored and %d wanted; from the first difference:\n got %.300q\nwant %.300q",
@@ -151,6 +191,9 @@ func (db *DB) Want(docs ...string) {
 
 // Count returns how many documents the collection has.
 func (db *DB) Count() int {
+	if db.Memory != nil {
+		return len(db.Raw(Collection))
+	}
 	if db.Mongo != nil {
 		n, _ := db.Mongo.Collection(Collection).CountDocuments(db.t.Context(), bson.D{})
 		return int(n)
@@ -163,9 +206,18 @@ func (db *DB) Count() int {
 func (db *DB) Set(id string, fields map[string]any) {
 	db.t.Helper()
 	var err error
-	if db.Mongo != nil {
+	switch {
+	case db.Memory != nil:
+		doc := bson.D{{Key: "_id", Value: id}}
+		for _, name := range slices.Sorted(maps.Keys(fields)) {
+			doc = append(doc, bson.E{Key: name, Value: fields[name]})
+		}
+		var raw []byte
+		raw, err = bson.Marshal(doc)
+		db.Memory.Put(Collection, raw)
+	case db.Mongo != nil:
 		_, err = db.Mongo.Collection(Collection).ReplaceOne(db.t.Context(), bson.M{"_id": id}, fields, options.Replace().SetUpsert(true))
-	} else {
+	default:
 		_, err = db.Firestore.Collection(Collection).Doc(id).Set(db.t.Context(), fields)
 	}
 	testenv.Require(db.t, err)
@@ -174,6 +226,10 @@ func (db *DB) Set(id string, fields map[string]any) {
 // Empty deletes the collection's documents, and leaves the history.
 func (db *DB) Empty() {
 	db.t.Helper()
+	if db.Memory != nil {
+		db.Memory.Empty(Collection)
+		return
+	}
 	if db.Mongo != nil {
 		_, err := db.Mongo.Collection(Collection).DeleteMany(db.t.Context(), bson.D{})
 		testenv.Require(db.t, err)

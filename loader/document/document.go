@@ -76,6 +76,14 @@ func ID(doc []byte) bsoncore.Value { return ReadField(doc[4:]).Value }
 // Body returns the elements that follow the ID of a prepared or stored document.
 func Body(doc []byte) []byte { return doc[4+len(ReadField(doc[4:]).Raw) : len(doc)-1] }
 
+// WithIDOf returns a prepared document's fields under the ID of another, which may be spelled differently.
+func WithIDOf(doc, other []byte) []byte {
+	if ID(doc).Equal(ID(other)) {
+		return doc
+	}
+	return bsoncore.BuildDocument(nil, ReadField(other[4:]).Raw, Body(doc))
+}
+
 // Get returns the top-level field with exactly this name.
 func Get(doc []byte, name string) (bsoncore.Value, bool) {
 	for rest := doc[4 : len(doc)-1]; len(rest) > 0; {

@@ -59,6 +59,13 @@ type Warnings map[Warning]int64
 // Past this many distinct warnings the field names are dropped, so that memory stays flat.
 const maxWarnings = 200
 
+// AddAll adds the counts of other warnings.
+func (w *Warnings) AddAll(others Warnings) {
+	for warning, count := range others {
+		w.Add(warning.Field, warning.Text, count)
+	}
+}
+
 // Add counts a warning n times.
 func (w *Warnings) Add(field, text string, n int64) {
 	if *w == nil {

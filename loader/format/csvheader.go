@@ -169,7 +169,7 @@ func (r *csvReader) readHeader(candidates string) error {
 	s := bestSurvey(w, candidates, hasHeader)
 	r.rows.dialect = dialect{delimiter: s.delimiter}
 	r.layout = Layout{
-		Description: fmt.Sprintf("CSV separated by %q", s.delimiter), Meaning: []byte{s.delimiter},
+		Description: fmt.Sprintf("CSV separated by %q", s.delimiter), Preamble: []byte{s.delimiter},
 		Extension: ".csv", Head: r.options.byteOrderMark(), Separator: "\n", Tail: "\n",
 	}
 	if s.delimiter == '\t' {
@@ -223,7 +223,7 @@ func (r *csvReader) readNames(headerLine int64) ([]string, error) {
 	for _, cell := range cells {
 		names = append(names, strings.TrimSpace(string(cell)))
 	}
-	r.layout.Meaning = []byte(strings.Join(names, delimiter))
+	r.layout.Preamble = []byte(strings.Join(names, delimiter))
 	r.layout.Head += strings.Repeat("\n", max(r.options.HeaderLine-1, 0)) + string(header.Text) + "\n"
 	return names, nil
 }

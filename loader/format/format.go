@@ -72,8 +72,8 @@ type Layout struct {
 	Types         []string // "field: type", in the file's order
 	Notes         []string // what the user should know of how it was read
 	PointMayGroup bool     // see document.Values
-	// Meaning is the text, outside the records, on which their meaning depends: a CSV header.
-	Meaning []byte
+	// Preamble is the text, outside the records, on which their meaning depends: a CSV header or a DOCTYPE.
+	Preamble []byte
 	// These make a file of some of the records that is read as this one was.
 	Extension, Head, Separator, Tail string
 }

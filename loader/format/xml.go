@@ -251,7 +251,7 @@ func (r *xmlReader) nextElement() (Record, error) {
 }
 
 func (r *xmlReader) declare(doctype []byte) {
-	r.doctype, r.layout.Meaning = string(doctype)+"\n", bytes.Clone(doctype)
+	r.doctype, r.layout.Preamble = string(doctype)+"\n", bytes.Clone(doctype)
 	r.entities = entitiesOf(doctype)
 }
 

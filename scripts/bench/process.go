@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,33 +34,16 @@ type process struct {
 	*exec.Cmd
 	stdout, stderr bytes.Buffer
 	started        time.Time
-	peak           chan int
+	peak           <-chan int
 }
 
 func start(dir string, args ...string) *process {
-	p := &process{Cmd: exec.Command(args[0], args[1:]...), peak: make(chan int, 1), started: time.Now()}
+	p := &process{Cmd: exec.Command(args[0], args[1:]...), started: time.Now()}
 	p.Dir, p.Stdout, p.Stderr, p.SysProcAttr = dir, &p.stdout, &p.stderr, testenv.DieWithParent()
 	check(p.Start())
-	go func() { // rusage would count this process's own memory, which the child shared before exec
-		peak := 0
-		for now := p.memoryMB("VmHWM"); now > 0; now = p.memoryMB("VmHWM") {
-			peak = now
-			time.Sleep(min(max(time.Since(p.started)/10, 2*time.Millisecond), 50*time.Millisecond))
-		}
-		p.peak <- peak
-	}()
+	p.peak = testenv.WatchPeakMB(p.Process.Pid)
 	return p
 }
-
-// memoryMB reads a figure of Linux's; it is 0 elsewhere, and once the process has ended.
-func (p *process) memoryMB(figure string) int {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid))
-	_, rest, _ := strings.Cut(string(status), figure+":")
-	kilobytes, _ := strconv.Atoi(digits.FindString(rest))
-	return (kilobytes*1024 + 999_999) / 1_000_000
-}
-
-var digits = regexp.MustCompile(`\d+`)
 
 func (p *process) wait(exitCode int) timing {
 	err := p.Wait()

@@ -248,7 +248,7 @@ func measureFeed(perSecond int, duration time.Duration) func(*bench) result {
 					time.Sleep(time.Until(p.started.Add(time.Duration(sent) * time.Second / time.Duration(perSecond))))
 				}
 				if time.Since(p.started) < duration/5 {
-					earlyPeak = p.memoryMB("VmHWM")
+					earlyPeak = testenv.MemoryMB(p.Process.Pid, "VmHWM")
 				}
 			}
 			check(testenv.Eventually(time.Minute, func(ctx context.Context) error {

@@ -105,8 +105,12 @@ func (c *collection) apply(w *target.Write, revision int64) error {
 	if err := c.check(w.Op, key, doc); err != nil {
 		return err
 	}
-	c.docs[key] = target.Stored{Doc: doc, Guard: strconv.AppendInt(nil, revision, 10)}
+	c.store(doc, revision)
 	return nil
+}
+
+func (c *collection) store(doc []byte, revision int64) {
+	c.docs[keyOf(document.ID(doc))] = target.Stored{Doc: doc, Guard: strconv.AppendInt(nil, revision, 10)}
 }
 
 func (c *collection) check(op target.Op, key string, doc []byte) error {

@@ -133,6 +133,22 @@ func (s *Server) Create(name string, rules Rules) {
 // Drop removes a collection.
 func (s *Server) Drop(name string) { s.locked(func() { delete(s.collections, name) }) }
 
+// Empty deletes a collection's documents.
+func (s *Server) Empty(name string) { s.locked(func() { clear(s.collections[name].documents()) }) }
+
+// Put stores a document, whose first field is its ID, as another program would. The rules are not applied.
+func (s *Server) Put(name string, doc bsoncore.Document) {
+	s.locked(func() { s.created(name).store(doc, s.nextRevision()) })
+}
+
+// created returns a collection, which it makes if it must. It needs the lock.
+func (s *Server) created(name string) *collection {
+	if s.collections[name] == nil {
+		s.collections[name] = newCollection(s.nextRevision(), Rules{})
+	}
+	return s.collections[name]
+}
+
 // Documents returns a collection's documents, in the order of their keys.
 func (s *Server) Documents(name string) (docs []bsoncore.Document) {
 	s.locked(func() { docs = s.collections[name].sorted() })

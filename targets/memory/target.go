@@ -64,15 +64,8 @@ func (t *Target) String() string { return "memory, collection " + t.name }
 // Name implements target.Target.
 func (t *Target) Name() string { return t.name }
 
-// existing returns the collection or nil, and created makes it if it must. Both need the server's lock.
+// existing returns the collection or nil. It needs the server's lock.
 func (t *Target) existing() *collection { return t.server.collections[t.name] }
-
-func (t *Target) created() *collection {
-	if t.existing() == nil {
-		t.server.collections[t.name] = newCollection(t.server.nextRevision(), Rules{})
-	}
-	return t.existing()
-}
 
 // Inspect implements target.Target.
 func (t *Target) Inspect(ctx context.Context, create bool) (found target.Collection, err error) {
@@ -81,7 +74,7 @@ func (t *Target) Inspect(ctx context.Context, create bool) (found target.Collect
 			found = target.Collection{Empty: true, Missing: true}
 			return nil
 		}
-		c := t.created()
+		c := t.server.created(t.name)
 		found = target.Collection{ID: c.id, Empty: len(c.docs) == 0}
 		for _, field := range c.rules.Unique {
 			found.Unique = append(found.Unique, []string{field})
@@ -200,7 +193,7 @@ func (t *Target) Write(ctx context.Context, writes []*target.Write) error {
 
 // apply goes backwards wherever the contract leaves the order free, so that no caller comes to rely on it.
 func (t *Target) apply(request []*target.Write) {
-	c := t.created()
+	c := t.server.created(t.name)
 	isMixed := slices.ContainsFunc(request, func(w *target.Write) bool { return (w.Op == target.Create) != (request[0].Op == target.Create) })
 	order := slices.All(request)
 	if isMixed || len(c.rules.Unique) == 0 {

@@ -1,0 +1,167 @@
+// Package commit takes a batch to the database: it compares the records with what is stored, applies
+// the mode, and writes what changed. The result is that of applying the records one by one.
+package commit
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/docload/docload/internal/backoff"
+	"github.com/docload/docload/loader/internal/client"
+	"github.com/docload/docload/loader/internal/record"
+	"github.com/docload/docload/loader/target"
+)
+
+// Settings say what records do, and how that is found out.
+type Settings struct {
+	Mode    Mode
+	NewerBy string
+	Compare Compare
+	// ReadsAll has every document read first, and CountsExactly has none overwritten unread, whatever Compare says.
+	ReadsAll, CountsExactly bool
+	// InOrder says that records with different keys can clash. The caller must then commit one batch at
+	// a time, with no key in it twice.
+	InOrder bool
+}
+
+// Committer commits batches. It may be used from many goroutines at once.
+type Committer struct {
+	collection client.Collection
+	caller     *client.Caller
+	keying     *record.Keying
+	rules      rules
+	strategy   *strategy
+	inOrder    bool
+}
+
+// New returns a Committer for a collection that was found as it is now.
+func New(collection client.Collection, caller *client.Caller, keying *record.Keying, limits target.Limits, found target.Collection, settings Settings) *Committer {
+	return &Committer{
+		collection: collection, caller: caller, keying: keying, inOrder: settings.InOrder,
+		rules: rules{
+			mode: settings.Mode, newerBy: settings.NewerBy, rewrite: settings.Compare == CompareNever,
+			mayRefuse: found.MayRefuse, documentBytes: limits.DocumentBytes,
+		},
+		strategy: newStrategy(settings, keying, limits, found),
+	}
+}
+
+// ClashingIndex returns the fields of a unique index in which records with different keys can clash, or nil.
+func ClashingIndex(found target.Collection, keyFields []string, mode Mode) []string {
+	for _, unique := range found.Unique {
+		coversKey := len(keyFields) > 0 && !slices.ContainsFunc(keyFields, func(field string) bool { return !slices.Contains(unique, field) })
+		if !coversKey && mode != ModeDelete {
+			return unique
+		}
+	}
+	return nil
+}
+
+// BatchBytes implements pipeline.Committer.
+func (c *Committer) BatchBytes() int { return c.collection.RequestBytes() }
+
+// Commit implements pipeline.Committer. Each round makes one write for each key, into which as many of
+// its records are folded as safely can be. That is nearly always all of them.
+func (c *Committer) Commit(ctx context.Context, firsts []*record.Record) (safeAt time.Time, err error) {
+	var doubt client.Doubt
+	groups := newGroups(firsts)
+	err = c.decide(ctx, groups, &doubt)
+	for err == nil {
+		if err = c.apply(ctx, groups, &doubt); err != nil {
+			break
+		}
+		groups = nextRound(groups)
+		if len(groups) == 0 {
+			break
+		}
+		if err = backoff.Sleep(ctx, time.Until(doubt.SafeAt)); err == nil {
+			_, err = c.compare(ctx, groups, &doubt)
+		}
+	}
+	return doubt.SafeAt, err
+}
+
+// decide gives each group its first write, reading as much as pays.
+func (c *Committer) decide(ctx context.Context, groups []*group, doubt *client.Doubt) error {
+	approach := c.strategy.current(len(groups))
+	if approach == sampling {
+		var sample []*group
+		sample, groups = takeSample(groups)
+		found, err := c.compare(ctx, sample, doubt)
+		if err != nil {
+			return err
+		}
+		approach = c.strategy.afterSample(found)
+	}
+	if approach == reading {
+		found, err := c.compare(ctx, groups, doubt)
+		c.strategy.afterReading(found)
+		return err
+	}
+	for _, g := range groups {
+		if approach == overwriting && c.rules.mayOverwriteUnread(g) {
+			c.rules.overwrite(g)
+		} else {
+			c.rules.decide(g, target.Stored{})
+		}
+	}
+	return nil
+}
+
+func takeSample(groups []*group) (sample, rest []*group) {
+	for stretch := range slices.Chunk(groups, sampleEvery) {
+		i := rand.IntN(len(stretch)) // a fixed place would fall in step with a pattern in the changes
+		sample = append(sample, stretch[i])
+		rest = append(append(rest, stretch[:i]...), stretch[i+1:]...)
+	}
+	return sample, rest
+}
+
+// quickRetries is how often documents are read and written again before there is a pause between.
+const quickRetries = 3
+
+// apply sends the groups' writes, and reads and decides again for those that met a surprise.
+func (c *Committer) apply(ctx context.Context, groups []*group, doubt *client.Doubt) error {
+	retries := c.caller.NewRetries()
+	groups = slices.Clone(groups)
+	for try := 1; ; try++ {
+		groups = slices.DeleteFunc(groups, func(g *group) bool { return g.write.Op == 0 })
+		if err := c.send(ctx, groups, doubt); err != nil {
+			return err
+		}
+		sent := len(groups)
+		groups = slices.DeleteFunc(groups, (*group).takeOutcome)
+		if try == 1 {
+			c.strategy.afterWriting(sent, len(groups))
+		}
+		if len(groups) == 0 {
+			return nil
+		}
+		if try > quickRetries {
+			if err := retries.Wait(ctx, fmt.Errorf("something else keeps changing the documents: %w", groups[0].write.Err)); err != nil {
+				return err
+			}
+		}
+		if _, err := c.compare(ctx, groups, doubt); err != nil {
+			return err
+		}
+	}
+}
+
+// send writes the groups. A target keeps the order only among Creates, or among other writes.
+func (c *Committer) send(ctx context.Context, groups []*group, doubt *client.Doubt) error {
+	writes := make([]*target.Write, 0, len(groups))
+	for i, g := range groups {
+		writes = append(writes, &g.write)
+		if i == len(groups)-1 || c.inOrder && g.isCreate() != groups[i+1].isCreate() {
+			if err := c.collection.Write(ctx, writes, doubt); err != nil {
+				return err
+			}
+			writes = writes[len(writes):]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+// Package input turns a file's bytes into items, each with a position and a digest. The sources, the
+// codecs and the formats are below it, and nothing above it knows what an item's bytes are.
+package input
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/docload/docload/loader/format"
+	"github.com/docload/docload/loader/source"
+)
+
+// Item is one unit of a file, such as a line, a row or an element.
+type Item struct {
+	// Data is what is decoded, and what is saved if the item is rejected. It is nil if it was too long to keep.
+	Data   []byte
+	Number int64 // within its file, from 1
+	Line   int64
+	Digest uint64 // of the data, and of the preamble that gives it its meaning
+	Err    error  // why it is rejected
+}
+
+// Opener opens the files of one job. Its methods may be called at once.
+type Opener struct {
+	options format.Options
+	hints   format.Hints
+}
+
+// NewOpener returns an Opener that reads files by these options.
+func NewOpener(options format.Options, hints format.Hints) *Opener {
+	return &Opener{options: options, hints: hints}
+}
+
+// Prefetch is a file whose first bytes are on their way. It must be closed.
+type Prefetch struct {
+	opener  *Opener
+	name    string
+	content *readAhead
+}
+
+// Prefetch starts to fetch and decompress a file, and counts its bytes in traffic.
+func (o *Opener) Prefetch(ctx context.Context, file source.File, traffic *Traffic) *Prefetch {
+	return &Prefetch{opener: o, name: file.Name, content: startReadAhead(ctx, file, traffic)}
+}
+
+// Close ends the fetching. Items that have been read can still be decoded.
+func (p *Prefetch) Close() { p.content.stop() }
+
+// Open finds out the file's layout. If onIdle is not nil, the Reader calls it whenever the source has
+// kept it waiting for Linger.
+func (p *Prefetch) Open(onIdle func()) (*Reader, error) {
+	p.content.onIdle = onIdle
+	records, err := format.Open(p.content, p.name, p.opener.options, p.opener.hints)
+	if err != nil {
+		return nil, err
+	}
+	return &Reader{records: records, content: p.content, preamble: xxh3.Hash(records.Layout().Preamble)}, nil
+}
+
+// Marks reads a file and calls visit with the mark after each item, until visit returns false.
+func (o *Opener) Marks(ctx context.Context, file source.File, visit func(Mark) bool) error {
+	prefetch := o.Prefetch(ctx, file, new(Traffic))
+	defer prefetch.Close()
+	reader, err := prefetch.Open(nil)
+	if err != nil {
+		return err
+	}
+	return reader.marks(visit)
+}
+
+// Reader yields one file's items. Decode and Layout may be called from any goroutine.
+type Reader struct {
+	records  format.Reader
+	content  *readAhead
+	preamble uint64
+	count    int64
+}
+
+// Next returns the next item, whose data is valid until the next call, or io.EOF after the last.
+func (r *Reader) Next() (Item, error) {
+	record, err := r.records.Next()
+	if err != nil {
+		return Item{}, err
+	}
+	r.count++
+	return Item{Data: record.Text, Number: r.count, Line: record.Line, Digest: xxh3.Hash(record.Text) ^ r.preamble, Err: record.Err}, nil
+}
+
+// Resume passes over the items before a mark without decoding them, and checks that they are the same.
+func (r *Reader) Resume(from Mark) error {
+	if from.Records == 0 {
+		return nil
+	}
+	var reached Mark
+	err := r.marks(func(m Mark) bool {
+		reached = m
+		return m.Records < from.Records
+	})
+	if err == nil && reached != from {
+		return fmt.Errorf("its first %d records are not those that were loaded; run again with --force", from.Records)
+	}
+	return err
+}
+
+func (r *Reader) marks(visit func(Mark) bool) error {
+	var mark Mark
+	for {
+		item, err := r.Next()
+		if err == io.EOF {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		mark = mark.Next(item.Digest)
+		if !visit(mark) {
+			return nil
+		}
+	}
+}
+
+// Decode appends the document that an item's data holds.
+func (r *Reader) Decode(dst, data []byte, scratch *format.Scratch) ([]byte, error) {
+	return r.records.Decode(dst, data, scratch)
+}
+
+// Layout describes the file, and says how to save its items.
+func (r *Reader) Layout() *format.Layout { return r.records.Layout() }
+
+// Consumed returns how many decompressed bytes have been read so far.
+func (r *Reader) Consumed() int64 { return r.content.consumed }

@@ -1,0 +1,117 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"unsafe"
+
+	"github.com/docload/docload/loader/document"
+	"github.com/docload/docload/loader/internal/input"
+	"github.com/docload/docload/loader/internal/record"
+)
+
+// A chunk is closed at any of these sizes, which keep its memory within a core's cache.
+const (
+	chunkItemBytes     = 128 << 10
+	chunkRecords       = 512
+	chunkExpectedBytes = 512 << 10 // of the documents that it is expected to make
+)
+
+// Decoding pauses once a chunk's documents have this size, however many items are left.
+const chunkDocumentBytes = 2 * chunkExpectedBytes
+
+// Until a file has shown how much larger its documents are than its items, the budget assumes this
+// percentage. Arrays of small numbers, the worst of plain JSON, come near it.
+const assumedExpansion = 800
+
+// chunk is a run of records from one file. The reader fills it, one decoder decodes it, and then it
+// is shared by the batches that hold its records, until the last of them is settled.
+type chunk struct {
+	file      *File
+	reader    *input.Reader
+	items     []byte
+	documents []byte
+	records   []record.Record
+	warnings  document.Warnings
+	fileBytes int64 // of the decompressed file
+	weight    int   // as taken from the budget
+
+	decoded int           // how many of its records
+	ready   chan struct{} // closed when a decoder has done with it
+
+	endsFile bool
+	err      error // why, if the file ended early
+}
+
+var spareChunks = sync.Pool{New: func() any { return new(chunk) }}
+
+func newChunk(f *File) *chunk {
+	c := spareChunks.Get().(*chunk)
+	c.file, c.ready = f, make(chan struct{})
+	return c
+}
+
+// add copies an item in. Growing may leave earlier items in an older array, where they stay valid.
+func (c *chunk) add(item input.Item, isTaken bool) {
+	r := record.Record{Item: item}
+	switch {
+	case !isTaken:
+		r.Outcome, r.Data = record.PassedOver, nil
+	case item.Err != nil:
+		r.Outcome = record.Rejected
+	}
+	if r.Data != nil {
+		start := len(c.items)
+		c.items = append(c.items, r.Data...)
+		r.Data = c.items[start:]
+	}
+	c.records = append(c.records, r)
+}
+
+// expectedBytes is about how large its documents will be.
+func (c *chunk) expectedBytes() int {
+	return int(int64(len(c.items)) * cmp.Or(c.file.expansion.Load(), assumedExpansion) / 100)
+}
+
+func (c *chunk) isFull() bool {
+	return len(c.items) >= chunkItemBytes || len(c.records) >= chunkRecords || c.expectedBytes() >= chunkExpectedBytes
+}
+
+func (c *chunk) memory() int {
+	return cap(c.items) + cap(c.documents) + cap(c.records)*int(unsafe.Sizeof(record.Record{})) + int(unsafe.Sizeof(*c))
+}
+
+// reserve waits for room for the chunk and for the documents that it is expected to make.
+func (c *chunk) reserve(ctx context.Context, b *budget) error {
+	c.weight = c.memory() + max(c.expectedBytes()-cap(c.documents), 0)
+	return b.acquire(ctx, c.weight)
+}
+
+// reweigh corrects the budget to what the chunk really holds.
+func (c *chunk) reweigh(b *budget) {
+	weight := c.memory()
+	b.adjust(weight - c.weight)
+	c.weight = weight
+}
+
+// splitOffDecoded moves the decoded records to a chunk of their own. Their items stay with this one,
+// which is settled later.
+func (c *chunk) splitOffDecoded(b *budget) *chunk {
+	head := &chunk{file: c.file, records: slices.Clone(c.records[:c.decoded]), documents: c.documents, warnings: c.warnings}
+	c.records = slices.Delete(c.records, 0, c.decoded)
+	c.documents, c.warnings, c.decoded = nil, nil, 0
+	head.reweigh(b)
+	c.reweigh(b)
+	return head
+}
+
+func (c *chunk) release(b *budget) {
+	b.adjust(-c.weight)
+	if c.weight <= largestReused {
+		clear(c.records)
+		*c = chunk{items: c.items[:0], documents: c.documents[:0], records: c.records[:0]}
+		spareChunks.Put(c)
+	}
+}

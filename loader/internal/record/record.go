@@ -1,0 +1,46 @@
+// Package record is what the pipeline hands to the parts that write and account: a document with its
+// key and its outcome.
+package record
+
+import (
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/docload/docload/loader/internal/input"
+)
+
+// Outcome is what became of a record.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Undecided Outcome = iota
+	Added
+	Changed // or deleted, or written unread
+	Unchanged
+	Skipped
+	Rejected
+	PassedOver // by --skip: it moves the watermark, but is not counted as read
+)
+
+// Record is one item on its way to the database. Its slices are the pipeline's, and are valid until it
+// has been settled.
+type Record struct {
+	input.Item
+
+	Doc    bsoncore.Document // as the target prepared it
+	Lookup bsoncore.Value    // what it is fetched by
+	Key    []byte            // nil if it was not decoded that far
+	Hash   uint64            // of the key
+	Size   int               // what it adds to a request
+	Next   *Record           // the next of its batch with the same key
+
+	HasGeneratedID  bool
+	HasGeneratedKey bool // that ID is also what it is fetched by, so no other record has its key
+	Outcome         Outcome
+}
+
+// Reject refuses the record.
+func (r *Record) Reject(reason error) { r.Outcome, r.Err = Rejected, reason }
+
+// IsWritten reports whether the record adds, changes or deletes a document.
+func (r *Record) IsWritten() bool { return r.Outcome == Added || r.Outcome == Changed }

@@ -1,0 +1,177 @@
+package sweep
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/docload/docload/loader/document"
+	"github.com/docload/docload/loader/internal/ledger"
+	"github.com/docload/docload/loader/internal/record"
+	"github.com/docload/docload/loader/internal/tally"
+	"github.com/docload/docload/loader/internal/tempfile"
+	"github.com/docload/docload/loader/target"
+)
+
+// PruneSettings bound a prune.
+type PruneSettings struct {
+	Most    tally.Threshold // of the documents that were stored
+	Workers int             // requests at once
+}
+
+// Pruner is the Sweeper of --prune. It notes the keys of all files, and afterwards deletes the other documents.
+type Pruner struct {
+	deleter  Deleter
+	keying   *record.Keying
+	ledger   *ledger.Ledger
+	pruning  *ledger.Pruning
+	tally    *tally.Tally
+	settings PruneSettings
+
+	kept    keySet
+	files   int
+	emptied string   // the first file that has had records and has none
+	shrunk  []func() // finish the files that have surplus documents until the prune
+}
+
+// NewPruner returns a Pruner that keeps its guards' memory in pruning.
+func NewPruner(deleter Deleter, keying *record.Keying, history *ledger.Ledger, pruning *ledger.Pruning, counts *tally.Tally, settings PruneSettings) *Pruner {
+	return &Pruner{deleter: deleter, keying: keying, ledger: history, pruning: pruning, tally: counts, settings: settings}
+}
+
+// Begin must come before the run writes. It notes the number of documents that the limit is a share of.
+func (p *Pruner) Begin(ctx context.Context, sequence int64) error {
+	if isRetry := p.pruning.BeginAttempt(sequence); !isRetry {
+		stored, err := p.deleter.collection.Count(ctx)
+		if err != nil {
+			return err
+		}
+		p.pruning.NoteStored(stored)
+	}
+	return p.ledger.SavePruning(ctx, p.pruning)
+}
+
+// ForFile implements Sweeper.
+func (p *Pruner) ForFile(name string, entry *ledger.Entry, _ *tally.File) FileSweeper {
+	return prunedFile{pruner: p, name: name, entry: entry}
+}
+
+type prunedFile struct {
+	pruner *Pruner
+	name   string
+	entry  *ledger.Entry
+}
+
+func (f prunedFile) AfterRecords(_ context.Context, records []record.Record) error {
+	for i := range records {
+		if records[i].Key != nil {
+			f.pruner.kept.add(records[i].Hash)
+		}
+	}
+	return nil
+}
+
+func (f prunedFile) AfterFile(_ context.Context, finish func()) error {
+	p, e := f.pruner, f.entry
+	p.files++
+	if e.HadRecords && e.Watermark.Records == 0 {
+		p.emptied = cmp.Or(p.emptied, f.name)
+	}
+	if len(p.keying.Fields()) == 0 && e.LastGenerated > e.Watermark.Records {
+		p.shrunk = append(p.shrunk, finish)
+	} else {
+		finish()
+	}
+	return nil
+}
+
+// Prune deletes the documents that are in none of the files. It finds them all before it deletes one,
+// and keeps their IDs in a temporary file meanwhile. The unnamed entries are those of other files, which
+// are about to lose their documents. When stopping ends, it sends no more requests.
+func (p *Pruner) Prune(ctx, stopping context.Context, unnamed []*ledger.Entry, checkpoint func(context.Context) error) error {
+	if p.tally.Progress().Read == 0 {
+		return errors.New("nothing was pruned: the files hold no record, so the collection would be emptied")
+	}
+	if p.emptied != "" {
+		return fmt.Errorf("nothing was pruned: %s has had records, and now has none; fetch it again, or give --force", p.emptied)
+	}
+	spool, err := tempfile.New()
+	if err != nil {
+		return err
+	}
+	defer spool.Discard()
+	stale, err := p.findStale(stopping, spool)
+	if err != nil {
+		return err
+	}
+	if stored := max(p.pruning.Stored, stale); tally.Exceeds(stale, stored, p.settings.Most) {
+		return fmt.Errorf("nothing was pruned: %d of the %d documents that were stored are in none of the files, more than --max-prune %s; "+
+			"check that the files are complete, or raise it", stale, stored, p.settings.Most)
+	}
+	if stale > 0 {
+		if err := p.ledger.Save(ctx, ledger.Clear(unnamed, false)); err != nil {
+			return err
+		}
+	}
+	if err := p.deleteSpooled(ctx, stopping, bufio.NewReader(io.NewSectionReader(spool, 0, 1<<62))); err != nil {
+		return err
+	}
+	for _, finish := range p.shrunk {
+		finish()
+	}
+	if err := checkpoint(ctx); err != nil {
+		return err
+	}
+	p.pruning.Succeed(p.files)
+	return p.ledger.SavePruning(ctx, p.pruning)
+}
+
+func (p *Pruner) findStale(ctx context.Context, spool io.Writer) (stale int64, err error) {
+	p.kept.sort()
+	out := bufio.NewWriter(spool)
+	var key, id []byte
+	err = p.deleter.collection.Scan(ctx, target.Scan{KeysOnly: true, Match: p.keying.Match()}, func(s target.Stored) (err error) {
+		key, err = p.keying.AppendStoredKey(key[:0], s.Doc)
+		if err == nil && p.kept.has(p.keying.Hash(key)) {
+			return nil
+		}
+		stale++
+		id = bsoncore.BuildDocument(id[:0], document.ReadField(s.Doc[4:]).Raw)
+		_, err = out.Write(id)
+		return err
+	})
+	return stale, cmp.Or(context.Cause(ctx), err, out.Flush())
+}
+
+func (p *Pruner) deleteSpooled(ctx, stopping context.Context, spool io.Reader) error {
+	deleting, ctx := errgroup.WithContext(ctx)
+	deleting.SetLimit(p.settings.Workers)
+	var err error
+	for err == nil {
+		var ids []bsoncore.Value
+		ids, err = readIDs(spool, p.deleter.batchDocs)
+		deleting.Go(func() error { return p.deleter.delete(ctx, ids, p.tally.CountPruned) })
+		err = cmp.Or(err, context.Cause(stopping), context.Cause(ctx))
+	}
+	if failure := deleting.Wait(); failure != nil || errors.Is(err, io.EOF) {
+		return failure
+	}
+	return err
+}
+
+func readIDs(spool io.Reader, most int) (ids []bsoncore.Value, err error) {
+	for len(ids) < most {
+		doc, err := bsoncore.NewDocumentFromReader(spool)
+		if err != nil {
+			return ids, err
+		}
+		ids = append(ids, document.ID(doc))
+	}
+	return ids, nil
+}

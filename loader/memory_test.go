@@ -1,0 +1,96 @@
+package loader_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/docload/docload/internal/testdb"
+	"github.com/docload/docload/internal/testenv"
+	"github.com/docload/docload/loader"
+	"github.com/docload/docload/targets/memory"
+)
+
+// lab runs jobs on the in-memory target, by a clock that moves only while everything waits. So nothing
+// here depends on how busy the machine is, and a lease expires in no time.
+type lab struct {
+	*testing.T
+	db     *testdb.DB
+	target loader.Target
+	dir    string
+}
+
+func inLab(t *testing.T, test func(*lab)) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		db := testdb.Memory(t)
+		test(&lab{T: t, db: db, target: db.Open(testdb.Collection), dir: t.TempDir()})
+	})
+}
+
+func (l *lab) write(name string, lines ...string) {
+	testenv.Require(l, os.WriteFile(filepath.Join(l.dir, name), []byte(strings.Join(lines, "\n")+"\n"), 0o600))
+}
+
+// job loads files of the lab's folder.
+func (l *lab) job(names ...string) loader.Job {
+	job := loader.Job{Rejects: filepath.Join(l.dir, "rejects")}
+	for _, name := range names {
+		job.Sources = append(job.Sources, filepath.Join(l.dir, name))
+	}
+	return job
+}
+
+func (l *lab) keyedJob(names ...string) loader.Job {
+	job := l.job(names...)
+	job.ID = []string{"k"}
+	return job
+}
+
+// run fails the test unless the job ends in the error that is wanted, or in none.
+func (l *lab) run(want error, job loader.Job) *loader.Summary {
+	l.Helper()
+	summary, err := loader.Run(l.Context(), l.target, job)
+	if !errors.Is(err, want) {
+		l.Fatalf("the run ended with %v, want %v", err, want)
+	}
+	return summary
+}
+
+// on has the calls of one method put to a function, until the next call of on or of heal.
+func (l *lab) on(method string, decide func(context.Context, memory.Call) memory.Fault) {
+	l.db.Memory.Inject(func(ctx context.Context, call memory.Call) memory.Fault {
+		if call.Method != method {
+			return memory.Fault{}
+		}
+		return decide(ctx, call)
+	})
+}
+
+func (l *lab) heal() { l.db.Memory.Inject(nil) }
+
+// crashOn has the writes fail for good that hold this text.
+func (l *lab) crashOn(text string) {
+	l.on("Write", func(_ context.Context, call memory.Call) memory.Fault {
+		for _, w := range call.Writes {
+			if bytes.Contains(w.Doc, []byte(text)) {
+				return memory.Fault{Err: errCrash}
+			}
+		}
+		return memory.Fault{}
+	})
+}
+
+// numbered makes lines from a format whose every verb is given the numbers from first to last.
+func numbered(format string, first, last int) (lines []string) {
+	for n := first; n <= last; n++ {
+		lines = append(lines, strings.ReplaceAll(format, "%d", fmt.Sprint(n)))
+	}
+	return lines
+}

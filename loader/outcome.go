@@ -1,0 +1,132 @@
+package loader
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/docload/docload/loader/internal/pipeline"
+	"github.com/docload/docload/loader/internal/tally"
+)
+
+// outcome is what the stages of a run leave for its summary, beside the tally.
+type outcome struct {
+	started      time.Time
+	billedBefore *Usage
+	files        []fileOutcome
+	gaps         []string
+	// earlierRejects are those of earlier runs that this one must still answer for.
+	earlierRejects int64
+	waitedFor      string
+}
+
+type fileOutcome struct {
+	summary *FileSummary
+	counts  *tally.File // nil if the file is skipped
+}
+
+// summarize ends the run's parts, and reports what they did.
+func (r *run) summarize() (_ *Summary, err error) {
+	result := r.tally.Result()
+	s := &Summary{
+		Counts: result.Counts, Files: []*FileSummary{}, Target: r.target.String(), Gaps: r.outcome.gaps, Warnings: result.Warnings,
+	}
+	s.RejectFiles, err = r.rejects.Close()
+	s.Seconds = time.Since(r.outcome.started).Seconds()
+	for _, f := range r.outcome.files {
+		s.Files = append(s.Files, f.complete())
+	}
+	if s.Read > 0 {
+		s.WaitedFor = r.outcome.waitedFor
+		r.warnOfIdleSettings(s)
+	}
+	if now, before := r.target.Billed(), r.outcome.billedBefore; now != nil {
+		used := Usage{Reads: now.Reads - before.Reads, Writes: now.Writes - before.Writes, Deletes: now.Deletes - before.Deletes}
+		s.Billing = &Billing{Usage: used, WritesSaved: s.Unchanged}
+	}
+	if r.dryRun != nil {
+		r.addDryRun(s, result.Added)
+	}
+	return s, err
+}
+
+func (f fileOutcome) complete() *FileSummary {
+	if f.counts == nil {
+		return f.summary
+	}
+	counts, isFinished := f.counts.Result()
+	f.summary.Counts, f.summary.Status = counts, StatusFailed
+	if isFinished {
+		f.summary.Status = StatusLoaded
+	}
+	return f.summary
+}
+
+func (r *run) addDryRun(s *Summary, added int64) {
+	report := r.dryRun.Close()
+	s.DryRun = &DryRun{Added: added, Changed: s.Written - added, Examples: report.Examples}
+	if report.Forgot {
+		s.Warnings = append(s.Warnings, Warning{Count: 1,
+			Text: "the dry run could not remember all that it would write, so a key that comes again may be counted as added or changed twice"})
+	}
+	if s.Billing != nil {
+		s.Billing.Writes, s.Billing.Deletes = report.Writes, report.Deletes
+	}
+}
+
+func (r *run) longestWait(carrier *pipeline.Pipeline) string {
+	switch onSource, onCPU, onDatabase := carrier.Waits(r.tally.Result().SourcesWaits); {
+	case onSource > max(onCPU, onDatabase):
+		return "source"
+	case onCPU > onDatabase:
+		return "CPU"
+	case r.client.WaitedForPace():
+		return "rate limit"
+	}
+	return "database"
+}
+
+// warnOfIdleSettings points at what is probably a mistyped name.
+func (r *run) warnOfIdleSettings(s *Summary) {
+	for _, warning := range r.decoding.Shape.Idle() {
+		r.job.Log.Warn(warning)
+	}
+	if r.job.Shape.Where != "" && s.Skipped == s.Read && r.job.Mode != ModeInsertNew && r.job.NewerBy == "" {
+		r.job.Log.Warn(`--where matched no record; check its names and types with docload preview: 7 and "7" differ, and a CSV key is text`)
+	}
+}
+
+// withNextStep says what running an unfinished load again would do.
+func (r *run) withNextStep(err error, hasStream bool) error {
+	_, isUsage := errors.AsType[*UsageError](err)
+	isForgotten := r.job.NoHistory || hasStream
+	switch {
+	case isUsage || r.job.DryRun:
+	case isForgotten && r.job.generatesIDs() && r.tally.Progress().Written > 0:
+		return fmt.Errorf("%w; a pipe or --no-history cannot resume, so running it again adds records without IDs again", err)
+	case r.job.Force:
+		return fmt.Errorf("%w; leave --force out to continue, as it starts over", err)
+	case errors.Is(err, ErrStopped) && !isForgotten && !r.job.isSubset():
+		return fmt.Errorf("%w; running it again continues from here", err)
+	}
+	return err
+}
+
+// incomplete is the verdict on a run that finished.
+func (o outcome) incomplete(s *Summary, allowsGaps bool) error {
+	var causes []string
+	if s.Rejected > 0 {
+		causes = append(causes, fmt.Sprintf("%d rejected", s.Rejected))
+	}
+	if o.earlierRejects > 0 {
+		causes = append(causes, fmt.Sprintf("%d rejected by earlier runs (see docload status)", o.earlierRejects))
+	}
+	if len(s.Gaps) > 0 && !allowsGaps {
+		causes = append(causes, "files are missing (--allow-gaps accepts that)")
+	}
+	if len(causes) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w: %s", ErrIncomplete, strings.Join(causes, "; "))
+}

@@ -1,0 +1,124 @@
+package loader
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/docload/docload/loader/format"
+	"github.com/docload/docload/loader/history"
+	"github.com/docload/docload/loader/internal/claim"
+	"github.com/docload/docload/loader/internal/client"
+	"github.com/docload/docload/loader/internal/dryrun"
+	"github.com/docload/docload/loader/internal/input"
+	"github.com/docload/docload/loader/internal/itemstore"
+	"github.com/docload/docload/loader/internal/lease"
+	"github.com/docload/docload/loader/internal/ledger"
+	"github.com/docload/docload/loader/internal/pipeline"
+	"github.com/docload/docload/loader/internal/record"
+	"github.com/docload/docload/loader/internal/rejects"
+	"github.com/docload/docload/loader/internal/settle"
+	"github.com/docload/docload/loader/internal/tally"
+	"github.com/docload/docload/loader/shape"
+)
+
+// run is the parts of one Run that can be built before the database has been reached.
+type run struct {
+	job       *Job
+	target    Target
+	decoding  pipeline.Decoding
+	batchDocs int
+
+	caller     *client.Caller
+	client     *client.Client
+	collection client.Collection  // the client, or the dry run around it
+	dryRun     *dryrun.Collection // nil unless it is one
+	lease      lease.Lease
+	ledger     *ledger.Ledger
+	claimer    *claim.Claimer
+	rejects    rejects.Saver
+	accounts   *settle.Accounts
+	tally      *tally.Tally
+
+	outcome outcome
+}
+
+// newRun is the one place where a dry run, or a run with no history, is given other parts.
+func newRun(stopping context.Context, target Target, job *Job) *run {
+	r := &run{
+		job: job, target: target, decoding: job.decoding(target),
+		tally:   tally.New(tally.NewRejectBudget(*job.MaxRejects, job.isFeed())),
+		outcome: outcome{started: time.Now(), billedBefore: target.Billed()},
+	}
+	announcement, pace := "loading into ", job.pace(target.Limits())
+	if job.DryRun {
+		announcement, pace.RampStart = "dry run: nothing will be written to ", 0
+	}
+	job.Log.Info(announcement + target.String())
+	pacer := client.NewPacer(pace, job.Log)
+	r.batchDocs = pacer.BatchDocs(min(job.BatchDocs, target.Limits().BatchDocs))
+	r.caller = client.NewCaller(stopping, job.Retry, pacer.SlowDown, job.Log)
+
+	var items *itemstore.Store
+	r.lease = lease.Unstored(job.Retry.Timeout)
+	switch {
+	case job.NoHistory:
+		items = itemstore.New(itemstore.None, "", "")
+	case job.DryRun:
+		items = readOnlyItems(target, r.caller)
+	default:
+		items = itemstore.New(client.History(target, r.caller), target.Name(), lease.NewRunName(target.ConnectionID()))
+		r.lease = lease.New(items, job.leaseTerms(), job.Log)
+	}
+	r.ledger = ledger.New(items)
+
+	r.client = client.New(target, r.caller, pacer, r.lease, client.Settings{BatchBytes: job.BatchBytes, ByMatch: len(job.Match) > 0})
+	r.collection, r.rejects = r.client, rejects.NewStore(job.Rejects)
+	if job.DryRun {
+		r.dryRun = dryrun.New(r.client, r.decoding.Keying)
+		r.collection, r.rejects = r.dryRun, rejects.Discard
+	}
+	r.claimer = claim.New(r.ledger, r.collection, r.lease, job.sharesLease())
+	syncDatabase := func(ctx context.Context) error { return r.caller.Do(ctx, target.Sync) }
+	r.accounts = settle.New(r.rejects, r.ledger, syncDatabase, job.Log)
+	return r
+}
+
+func readOnlyItems(target Target, caller *client.Caller) *itemstore.Store {
+	return itemstore.New(itemstore.ReadOnly(client.History(target, caller)), target.Name(), "")
+}
+
+func (j *Job) pace(limits Limits) client.Pace {
+	pace := client.Pace{Most: j.MaxRate, Shards: j.Shard.Count}
+	if !j.NoRamp {
+		pace.RampStart = cmp.Or(j.RampStart, limits.RampStart)
+	}
+	return pace
+}
+
+func (j *Job) leaseTerms() lease.Terms {
+	deletes := j.Prune || j.Mode == ModeDelete || j.IfChanged == history.Replace
+	return lease.Terms{Shared: j.sharesLease(), Deletes: deletes, Timeout: j.Retry.Timeout}
+}
+
+func (j *Job) decoding(model Model) pipeline.Decoding {
+	compiled, _ := shape.Compile(j.Shape, j.Format.DecimalMark, model.Limits().NativeTypes) // Check has compiled it
+	return pipeline.Decoding{
+		Model: model, Keying: record.NewKeying(model, j.ID, j.Match), Shape: compiled,
+		NewerBy: j.NewerBy, Deletes: j.Mode == ModeDelete, Overwrites: j.overwrites(),
+	}
+}
+
+// opener takes what is to be format.Hints.Agree.
+func (j *Job) opener(compiled *shape.Shape, agree func(map[string]string) (map[string]string, error)) *input.Opener {
+	options := j.Format
+	if j.isFeed() {
+		options.Format = "ndjson"
+	}
+	hints := format.Hints{Arrays: compiled.Arrays, Agree: agree}
+	for _, field := range append(j.keyFields(), "_id") {
+		hints.Untyped = append(hints.Untyped, compiled.Original(field))
+	}
+	hints.Untyped = append(hints.Untyped, compiled.Typed...)
+	return input.NewOpener(options, hints)
+}
