@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
@@ -180,7 +181,7 @@ func toString(r request) ([]byte, bsoncore.Type, error) {
 	case r.value.Type == bsoncore.TypeObjectID:
 		text = hex.EncodeToString(r.value.Data)
 	case isTime:
-		text = t.Format(isoLayouts[0])
+		text = t.Format(time.RFC3339Nano)
 	case text == "":
 		text = extjson.Show(r.value)
 	}

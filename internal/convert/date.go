@@ -15,13 +15,6 @@ import (
 	"github.com/docload/docload/loader/document"
 )
 
-// isoLayouts are tried in order. A time with no zone is UTC.
-var isoLayouts = []string{
-	time.RFC3339Nano, time.DateOnly, "2006-01-02T15:04:05", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07",
-	"2006-01-02T15:04Z07:00", "2006-01-02T15:04", "2006-01-02T15:04:05 Z07:00", "2006-01-02T15:04:05 Z0700", "2006-01-02T15:04:05 UTC",
-	"20060102T150405Z0700", "20060102T150405", "2006/1/2", "2006/1/2T15:04:05",
-}
-
 var (
 	letterLayout = strings.NewReplacer(
 		"YYYY", "2006", "yyyy", "2006", "YY", "06", "yy", "06", "MMMM", "January", "MMM", "Jan", "MM", "01", "M", "1",
@@ -103,14 +96,8 @@ func (r request) asTime() (time.Time, error) {
 	if epochNumber.MatchString(text) {
 		return epochTime(text, epochUnits[r.argument])
 	}
-	iso := strings.ToUpper(text)
-	if len(iso) > len(time.DateOnly) && iso[len(time.DateOnly)] == ' ' {
-		iso = strings.Replace(iso, " ", "T", 1)
-	}
-	for _, layout := range isoLayouts {
-		if t, err := time.ParseInLocation(layout, iso, time.UTC); err == nil {
-			return t, nil
-		}
+	if t, _, ok := document.ParseTime([]byte(text)); ok {
+		return t, nil
 	}
 	if yearLast.MatchString(text) {
 		return time.Time{}, errors.New("its day and month could be either way round; give a layout, such as date(DD/MM/YYYY) or date(MM/DD/YYYY)")

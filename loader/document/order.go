@@ -3,10 +3,7 @@ package document
 import (
 	"bytes"
 	"cmp"
-	"regexp"
 	"strconv"
-	"strings"
-	"time"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 )
@@ -50,25 +47,19 @@ func Order(a, b bsoncore.Value) (int, bool) {
 	case a.Type != b.Type:
 		return 0, false
 	case a.Type == bsoncore.TypeString:
-		return orderStrings(a.StringValue(), b.StringValue())
+		return orderText(Text(a), Text(b))
 	case a.Type == bsoncore.TypeObjectID:
 		return bytes.Compare(a.Data, b.Data), true
 	}
 	return 0, false
 }
 
-var isoDate = regexp.MustCompile(`^\d{4}-\d\d-\d\d`)
-
-func orderStrings(a, b string) (int, bool) {
-	if x, err := time.Parse(time.RFC3339, a); err == nil {
-		if y, err := time.Parse(time.RFC3339, b); err == nil {
-			return x.Compare(y), true
-		}
+func orderText(a, b []byte) (int, bool) {
+	if x, _, ok := ParseTime(a); ok {
+		y, _, ok := ParseTime(b)
+		return x.Compare(y), ok
 	}
-	if isoDate.MatchString(a) && isoDate.MatchString(b) {
-		return cmp.Compare(strings.Replace(a, " ", "T", 1), strings.Replace(b, " ", "T", 1)), true
-	}
-	x, xErr := strconv.ParseInt(a, 10, 64)
-	y, yErr := strconv.ParseInt(b, 10, 64)
+	x, xErr := strconv.ParseInt(string(a), 10, 64)
+	y, yErr := strconv.ParseInt(string(b), 10, 64)
 	return cmp.Compare(x, y), xErr == nil && yErr == nil
 }

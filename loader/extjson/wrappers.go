@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -37,7 +36,7 @@ var wrappers = map[string]wrapper{
 	"$numberLong":        {form: `"a 64-bit integer"`, convert: numberLong},
 	"$numberDouble":      {form: `"a number"`, convert: numberDouble},
 	"$numberDecimal":     {form: `"a number of at most 34 digits"`, convert: numberDecimal},
-	"$date":              {form: `"2031-02-03T04:05:06Z", or milliseconds since 1970`, convert: date},
+	"$date":              {form: `"2031-02-03T04:05:06Z", a time with its zone, or milliseconds since 1970`, convert: date},
 	"$binary":            {form: `{"base64":"…","subType":"00"}`, companion: "$type", convert: binary},
 	"$uuid":              {form: `"8-4-4-4-12 hex digits"`, convert: uuid},
 	"$timestamp":         {form: `{"t":1,"i":1}`, convert: timestamp},
@@ -147,13 +146,12 @@ func date(w wrapped) ([]byte, bsoncore.Type, bool) {
 		return bsoncore.AppendDateTime(w.dst, milliseconds), bsoncore.TypeDateTime, true
 	}
 	stamp, _ := text(w.value)
-	var t time.Time
-	err := t.UnmarshalText(stamp)
-	if err != nil {
-		t, err = time.Parse("2006-01-02T15:04:05Z0700", string(stamp)) // as mongoexport 2.6 wrote it
+	t, hasZone, ok := document.ParseTime(stamp)
+	if !ok || !hasZone { // to guess the zone could move the time by hours, and nothing would show it
+		return nil, 0, false
 	}
 	dst, kind := w.values.AppendTime(w.dst, t, w.field)
-	return dst, kind, err == nil
+	return dst, kind, true
 }
 
 func binary(w wrapped) ([]byte, bsoncore.Type, bool) {
