@@ -47,7 +47,7 @@ func Discover(ctx context.Context, sources []string, options Options) (*Listing,
 		options.Notify = func(string) {}
 	}
 	l := &Listing{places: map[string]*place{}, listed: map[string]*place{}}
-	if err := l.addAll(ctx, orderSources(sources), &options); err != nil {
+	if err := l.addAll(ctx, sources, &options); err != nil {
 		l.Close()
 		return nil, err
 	}
@@ -63,16 +63,11 @@ func (l *Listing) Close() {
 }
 
 func (l *Listing) addAll(ctx context.Context, sources []string, options *Options) error {
-	for _, source := range sources {
-		found, err := l.addSource(ctx, source, options)
-		if err != nil {
+	for _, group := range groupByDating(sources) {
+		if err := l.addGroup(ctx, group, options); err != nil {
 			return err
 		}
-		if !found {
-			return fmt.Errorf("%w: nothing matches %s; check the path", ErrNoFiles, Redact(withDate(source, options.Days.To)))
-		}
 	}
-	slices.SortStableFunc(l.Files, func(a, b File) int { return cmp.Compare(a.Day, b.Day) })
 
 	var present []int64
 	l.Files = slices.DeleteFunc(l.Files, func(file File) bool { return !options.Index.has(file.Index) })
@@ -87,6 +82,22 @@ func (l *Listing) addAll(ctx context.Context, sources []string, options *Options
 			l.Gaps = append(l.Gaps, "index "+gap.String())
 		}
 	}
+	return nil
+}
+
+// addGroup adds the files of neighbouring sources. Those with {date} take turns, day by day.
+func (l *Listing) addGroup(ctx context.Context, sources []string, options *Options) error {
+	first := len(l.Files)
+	for _, source := range orderSources(sources) {
+		found, err := l.addSource(ctx, source, options)
+		if err != nil {
+			return err
+		}
+		if !found {
+			return fmt.Errorf("%w: nothing matches %s; check the path", ErrNoFiles, Redact(withDate(source, options.Days.To)))
+		}
+	}
+	slices.SortStableFunc(l.Files[first:], func(a, b File) int { return cmp.Compare(a.Day, b.Day) })
 	return nil
 }
 

@@ -38,6 +38,19 @@ func leadingDigits(s string) int {
 	return n
 }
 
+// groupByDating parts the sources wherever one with {date} meets one without. Files are sorted only
+// within a group, so that a file of corrections stays where the user put it.
+func groupByDating(sources []string) (groups [][]string) {
+	start := 0
+	for i := 1; i <= len(sources); i++ {
+		if i == len(sources) || HasDate(sources[i]) != HasDate(sources[start]) {
+			groups = append(groups, sources[start:i])
+			start = i
+		}
+	}
+	return groups
+}
+
 // orderSources keeps the order that a user chose, but undoes a shell's, which puts 10 before 2:
 // neighbours that are in text order, or differ only in their numbers, are sorted naturally.
 func orderSources(sources []string) []string {
