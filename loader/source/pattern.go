@@ -162,6 +162,10 @@ func (s *search) isIgnoredDir(entry Info) bool {
 // Where nothing can be listed, a series ends after this many absent files in a row.
 const lookAhead = 5
 
+// Once a series has this many files, the server must show that it can say no. A shorter series
+// shows that by ending, and is spared the request.
+const filesBeforeDoubt = 10
+
 // countUp finds a series by asking for each index in turn.
 func (s *search) countUp(ctx context.Context, pattern string) error {
 	if wildcards.MatchString(strings.ReplaceAll(pattern, IndexToken, "")) {
@@ -184,12 +188,23 @@ func (s *search) countUp(ctx context.Context, pattern string) error {
 			if ignoreAbsent(err) != nil {
 				return err
 			}
+			if err == nil && len(s.found) == filesBeforeDoubt && len(s.options.Index) == 0 && s.answersForAbsent(ctx, pattern) {
+				return fmt.Errorf("%w: %s: the server answers even for files that do not exist, as a catch-all or login page does, so the series has no end; "+
+					"check the address and the credentials, or name the files with --index, as in --index 1-20", ErrNoFiles, s.name(pattern))
+			}
 			if len(s.found) >= mostFiles {
-				return fmt.Errorf("%s answers for every index; name the files with --index", s.name(pattern))
+				return fmt.Errorf("%s answers for %d indexes or more; name fewer files with --index", s.name(pattern), mostFiles)
 			}
 		}
 	}
 	return nil
+}
+
+// answersForAbsent asks for an index that no series reaches. Any refusal will do, as a server may
+// take so large a number for a bad request.
+func (s *search) answersForAbsent(ctx context.Context, pattern string) bool {
+	_, err := s.stat(ctx, strings.ReplaceAll(pattern, IndexToken, "999999999"))
+	return err == nil
 }
 
 // probe asks for one index. Until a file has shown the series' zero padding, it tries each width.

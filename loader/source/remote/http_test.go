@@ -1,0 +1,69 @@
+package remote_test
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/docload/docload/loader/source"
+	"github.com/docload/docload/loader/source/remote"
+)
+
+// discoverSeries looks for files 1 to 12 on a server that gives the status for any other.
+func discoverSeries(t *testing.T, absentStatus func(index int) int, selection source.Selection) ([]source.File, error) {
+	const mostRequests = 100
+	var requests atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var index int
+		_, _ = fmt.Sscanf(r.URL.Path, "/p_%d.json", &index)
+		switch {
+		case requests.Add(1) > mostRequests:
+			http.Error(w, "asked too often", http.StatusTeapot)
+		case index < 1 || index > 12:
+			http.Error(w, "<html>Welcome</html>", absentStatus(index))
+		default:
+			fmt.Fprintln(w, "{}")
+		}
+	}))
+	defer server.Close()
+	options := source.Options{Dialers: remote.Dialers(nil), Index: selection}
+	listing, err := source.Discover(t.Context(), []string{server.URL + "/p_{index}.json"}, options)
+	if err != nil {
+		return nil, err
+	}
+	defer listing.Close()
+	return listing.Files, nil
+}
+
+func TestCountingStopsAtACatchAllPage(t *testing.T) {
+	catchAll := func(int) int { return http.StatusOK }
+	_, err := discoverSeries(t, catchAll, nil)
+	for _, phrase := range []string{"/p_{index}.json", "files that do not exist", "--index"} {
+		if !errors.Is(err, source.ErrNoFiles) || !strings.Contains(err.Error(), phrase) {
+			t.Errorf("got %v, want %q", err, phrase)
+		}
+	}
+	files, err := discoverSeries(t, catchAll, source.Selection{{From: 1, To: 12}})
+	if err != nil || len(files) != 12 {
+		t.Errorf("--index gave %d files, %v", len(files), err)
+	}
+}
+
+func TestCountingFindsARealSeries(t *testing.T) {
+	for _, statusOfHugeIndex := range []int{http.StatusNotFound, http.StatusBadRequest} {
+		absentStatus := func(index int) int {
+			if index > 1000 {
+				return statusOfHugeIndex
+			}
+			return http.StatusNotFound
+		}
+		files, err := discoverSeries(t, absentStatus, nil)
+		if err != nil || len(files) != 12 {
+			t.Errorf("with %d: %d files, %v", statusOfHugeIndex, len(files), err)
+		}
+	}
+}
