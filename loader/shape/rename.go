@@ -38,25 +38,62 @@ func (s *Shape) addRenames(assignments []string) error {
 }
 
 func appendRenamed(dst []byte, container bsoncore.Value, from, to string) (_ []byte, ok bool) {
-	parent, fromRest, fromDotted := strings.Cut(from, ".")
-	otherParent, toRest, toDotted := strings.Cut(to, ".")
-	_, literal := document.Get(container.Data, from)
 	isArray := container.Type == bsoncore.TypeArray
-	if !isArray && (literal || !fromDotted || !toDotted || parent != otherParent) {
+	if !isArray && !hasSharedParent(container.Data, from, to) {
 		return appendMoved(dst, container.Data, from, to)
-	}
-	if isArray {
-		fromRest, toRest = from, to
 	}
 	dst, start := document.Open(dst)
 	for field := range document.Fields(container.Data) {
-		if !document.IsContainer(field.Value) || !isArray && string(field.Name) != parent {
+		fromRest, toRest := from, to
+		switch {
+		case isArray && document.IsContainer(field.Value):
+		case !isArray && leadsTo(field, from) && leadsTo(field, to):
+			fromRest, toRest = pathWithin(field, from), pathWithin(field, to)
+		default:
 			dst = append(dst, field.Raw...)
-		} else if dst, ok = appendRenamed(document.AppendHeader(dst, field.Value.Type, field.Name), field.Value, fromRest, toRest); !ok {
+			continue
+		}
+		dst = document.AppendHeader(dst, field.Value.Type, field.Name)
+		if dst, ok = appendRenamed(dst, field.Value, fromRest, toRest); !ok {
 			return dst, false
 		}
 	}
 	return document.Close(dst, start), true
+}
+
+// hasSharedParent reports whether both paths lead into one field. A field that is named by the whole
+// of the old path goes before that.
+func hasSharedParent(object []byte, from, to string) bool {
+	if _, literal := document.Get(object, from); literal {
+		return false
+	}
+	for field := range document.Fields(object) {
+		if leadsTo(field, from) && leadsTo(field, to) {
+			return true
+		}
+	}
+	return false
+}
+
+// leadsTo reports whether a path goes on inside the field, whose name may hold dots itself.
+func leadsTo(field document.Field, path string) bool {
+	n := len(field.Name)
+	return document.IsContainer(field.Value) && n < len(path) && path[n] == '.' && path[:n] == string(field.Name)
+}
+
+func pathWithin(field document.Field, path string) string { return path[len(field.Name)+1:] }
+
+// crossesArray reports whether an array stands on the way to a path.
+func crossesArray(object []byte, path string) bool {
+	for field := range document.Fields(object) {
+		if !leadsTo(field, path) {
+			continue
+		}
+		if field.Value.Type == bsoncore.TypeArray || crossesArray(field.Value.Data, pathWithin(field, path)) {
+			return true
+		}
+	}
+	return false
 }
 
 func appendMoved(dst, object []byte, from, to string) ([]byte, bool) {
@@ -64,7 +101,7 @@ func appendMoved(dst, object []byte, from, to string) ([]byte, bool) {
 	switch {
 	case !literal && !strings.Contains(from, "."):
 		return append(dst, object...), true
-	case !literal && blocker(object, from) == bsoncore.TypeArray:
+	case !literal && crossesArray(object, from):
 		return append(dst, object...), false
 	case literal && !strings.Contains(to, "."): // it keeps its place
 		_, taken := document.Get(object, to)

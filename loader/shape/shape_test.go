@@ -13,8 +13,10 @@ import (
 
 const record = `{"_id":1,"count":"3","o":{"x":1,"y":2},"l":[{"x":"1","y":2},5,{"y":"[1]"}],"a.b":"7"}`
 
-// apply returns the shaped record, "dropped" or the error.
-func apply(t *testing.T, options shape.Options) string {
+func apply(t *testing.T, options shape.Options) string { return applyTo(t, record, options) }
+
+// applyTo returns the shaped record, "dropped" or the error.
+func applyTo(t *testing.T, record string, options shape.Options) string {
 	compiled, err := shape.Compile(options, "", false)
 	if err != nil {
 		return err.Error()
