@@ -100,6 +100,7 @@ func (s *Shape) addProjection(paths []string, selects bool) {
 	if len(paths) == 0 {
 		return
 	}
+	s.dropsFields = true
 	tree, flag, e := &pathTree{}, "--omit", edit(drop)
 	if selects {
 		flag, e = "--select", keep

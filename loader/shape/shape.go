@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
@@ -35,6 +34,7 @@ type Shape struct {
 	Typed, Arrays  []string
 	Exact, Literal []string // see document.Values
 	watched        []*watchedPath
+	dropsFields    bool // by --select or --omit
 }
 
 // A step appends the changed document to dst. It returns nil to drop the record.
@@ -65,37 +65,6 @@ func Compile(options Options, decimalMark string, nativeTypes bool) (*Shape, err
 		shape.steps = append(shape.steps, func(_ *Shaper, dst, doc []byte) ([]byte, error) { return appendUnnested(dst, doc, false), nil })
 	}
 	return shape, nil
-}
-
-type watchedPath struct {
-	setting string
-	matched atomic.Bool
-}
-
-func (s *Shape) newWatch(flag, path string) *watchedPath {
-	w := &watchedPath{setting: flag + " " + path}
-	s.watched = append(s.watched, w)
-	return w
-}
-
-func (s *Shape) watch(flag, path string, e edit) edit {
-	w := s.newWatch(flag, path)
-	return func(shaper *Shaper, dst []byte, field document.Field) ([]byte, error) {
-		if !w.matched.Load() {
-			w.matched.Store(true)
-		}
-		return e(shaper, dst, field)
-	}
-}
-
-// Idle returns a warning for each setting whose path has named no field so far.
-func (s *Shape) Idle() (warnings []string) {
-	for _, w := range s.watched {
-		if !w.matched.Load() {
-			warnings = append(warnings, w.setting+": no record has a value there; check the name and its case")
-		}
-	}
-	return warnings
 }
 
 // Original returns the path in the file of a field in the shaped document.

@@ -99,3 +99,28 @@ func FuzzPaths(f *testing.F) {
 		}
 	})
 }
+
+func TestIdlePathsNameTheirCause(t *testing.T) {
+	list := strings.Fields
+	for _, c := range []struct {
+		options shape.Options
+		want    string
+	}{
+		{shape.Options{Types: list("loc=string"), Rename: list("o=loc")}, `--type loc: no record has a value there; --type takes the name that the file has, before --rename: "o"`},
+		{shape.Options{Omit: list("loc.x"), Rename: list("o=p p=loc")}, `--omit takes the name that the file has, before --rename: "o.x"`},
+		{shape.Options{Select: list("loc"), Rename: list("o.x=loc.lat o.y=loc.lng")}, `--select takes the name that the file has, before --rename: "o.x", "o.y"`},
+		{shape.Options{Select: list("loc"), Rename: list("o=loc")}, "--rename o: no record has a value there; check the name and its case, and that --select and --omit leave it in"},
+		{shape.Options{Types: list("lo=string"), Rename: list("o=loc")}, "--type lo: no record has a value there; check the name and its case"},
+		{shape.Options{Rename: list("O=loc loc=p")}, "--rename loc: no record has a value there; check the name and its case"},
+	} {
+		compiled, _ := shape.Compile(c.options, "", false)
+		doc, _ := extjson.NewDecoder(&document.Values{}).AppendDocument(nil, []byte(record))
+		if _, err := compiled.NewShaper(&document.Values{}).Apply(doc); err != nil {
+			t.Fatal(err)
+		}
+		got := strings.Join(compiled.Idle(), "\n") + "\n"
+		if !strings.Contains(got, c.want+"\n") {
+			t.Errorf("%+v gave\n%swant\n%s", c.options, got, c.want)
+		}
+	}
+}
