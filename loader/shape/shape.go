@@ -3,6 +3,7 @@
 package shape
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/docload/docload/internal/convert"
 	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/extjson"
+	"github.com/docload/docload/loader/source"
 )
 
 // Options say how documents are shaped. Paths are dotted, reach into arrays, and name fields as
@@ -97,11 +99,9 @@ func (s *Shape) addConstants(assignments []string, nativeTypes bool) error {
 		if err != nil {
 			return err
 		}
-		value := document.String(written)
-		if data, kind, err := extjson.NewDecoder(&document.Values{Native: nativeTypes}).AppendValue(nil, []byte(written)); err == nil {
-			value = bsoncore.Value{Type: kind, Data: data}
-		} else if strings.HasPrefix(written, "{") {
-			return fmt.Errorf("--set %s: %w", path, err)
+		value, err := constant(path, written, nativeTypes)
+		if err != nil {
+			return err
 		}
 		constants = document.AppendMerged(nil, constants, nested(path, value))
 		if strings.Contains(path, ".") {
@@ -118,6 +118,23 @@ func (s *Shape) addConstants(assignments []string, nativeTypes bool) error {
 		return document.AppendMerged(dst, doc, constants), nil
 	})
 	return nil
+}
+
+// constant reads the value of a --set: JSON, or else text. Text that was probably meant as something
+// else is refused, since it would go into every document.
+func constant(path, written string, nativeTypes bool) (bsoncore.Value, error) {
+	data, kind, err := extjson.NewDecoder(&document.Values{Native: nativeTypes}).AppendValue(nil, []byte(written))
+	switch {
+	case err == nil:
+		return bsoncore.Value{Type: kind, Data: data}, nil
+	case source.HasDate(written) || strings.Contains(written, source.IndexToken):
+		err = errors.New("{date} and {index} are not replaced in a value, so write the day or the number itself")
+	case !strings.HasPrefix(written, "{"):
+		return document.String(written), nil
+	}
+	quoted := path + "=" + extjson.Show(document.String(written))
+	forShell := strings.ReplaceAll(quoted, "'", `'\''`)
+	return bsoncore.Value{}, fmt.Errorf("--set %s: %w; to store this very text, write it as a JSON string: --set '%s'", path, err, forShell)
 }
 
 // nested returns a document that holds one value at a path.

@@ -124,3 +124,22 @@ func TestIdlePathsNameTheirCause(t *testing.T) {
 		}
 	}
 }
+
+func TestSetRefusesPlaceholders(t *testing.T) {
+	for _, c := range []struct{ set, want string }{
+		{`snap={date}`, `--set snap: {date} and {index} are not replaced in a value`},
+		{`snap=day_{date}`, `--set 'snap="day_{date}"'`},
+		{`snap={date:YYYY/MM}`, `--set 'snap="{date:YYYY/MM}"'`},
+		{`snap=[{index}]`, "not replaced"},
+		{`snap={"day":{date}}`, "not replaced"},
+		{`snap={file}`, `--set 'snap="{file}"'`},
+		{`snap=it's {date}`, `--set 'snap="it'\''s {date}"'`},
+		{`snap="day_{date}"`, `"snap":"day_{date}"}`},
+		{`snap={"form":"{date}"}`, `"snap":{"form":"{date}"}}`},
+		{`snap=/pets/{id}`, `"snap":"/pets/{id}"}`},
+	} {
+		if got := apply(t, shape.Options{Set: []string{c.set}}); !strings.Contains(got, c.want) {
+			t.Errorf("%s gave %s, want %s", c.set, got, c.want)
+		}
+	}
+}
