@@ -1,6 +1,7 @@
 package convert_test
 
 import (
+	"maps"
 	"strings"
 	"testing"
 
@@ -73,6 +74,11 @@ func TestConversions(t *testing.T) {
 		{"geopoint", "", point, point},
 		{"geopoint", "", `{"lng":"11.5","lat":48.1}`, point},
 		{"geopoint", "", `{"lng":11.5,"lat":48.1,"height":3}`, "nothing else"},
+		{"geopoint", "", `{"type":"Point","coordinates":[11.5,48.1,520]}`, point},
+		{"geopoint", "", `[11.5,48.1,520.5]`, point},
+		{"geopoint", "", `[11.5,48.1,"high"]`, "nothing else"},
+		{"geopoint", "", `[11.5,48.1,11.6,48.2]`, "nothing else"},
+		{"geopoint", "", `"48,1,11"`, "nothing else"},
 		{"geopoint", "", `"148.1,11.5"`, "swapped"},
 		{"reference(people)", "", `7`, `"people/7"`},
 		{"reference", "", `"people"`, "collection/document"},
@@ -81,6 +87,19 @@ func TestConversions(t *testing.T) {
 		if err != nil && !strings.Contains(strings.ReplaceAll(err.Error(), c.value, ""), c.want) || err == nil && extjson.Show(value) != c.want {
 			t.Errorf("%s as %s gave %v, %v; want %s", c.value, c.typeName, value, err, c.want)
 		}
+	}
+}
+
+func TestDroppedAltitudesAreCounted(t *testing.T) {
+	geopoint, _ := convert.Parse("geopoint")
+	values := &document.Values{}
+	for _, json := range []string{`{"type":"Point","coordinates":[1,2,3]}`, `[1,2,0]`, `[1,2]`, `[1,200,3]`} {
+		data, kind, _ := extjson.NewDecoder(values).AppendValue(nil, []byte(json))
+		_, _, _ = convert.New(values).Append(nil, geopoint, bsoncore.Value{Type: kind, Data: data}, "loc")
+	}
+	want := document.Warnings{{Field: "loc", Text: "the altitude is dropped, as a geopoint has none; to keep it, leave the field without --type"}: 2}
+	if !maps.Equal(values.Warnings, want) {
+		t.Errorf("got %v", values.Warnings)
 	}
 }
 

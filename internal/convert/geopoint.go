@@ -11,47 +11,55 @@ import (
 )
 
 // toGeoPoint reads "latitude,longitude", an object that names the two, or GeoJSON, whose arrays have
-// the longitude first. The argument turns the order of text or an array around.
+// the longitude first and may end in an altitude. The argument turns the order of text or an array
+// around.
 func toGeoPoint(r request) ([]byte, bsoncore.Type, error) {
 	if _, ok := document.AsGeoPoint(r.value); ok {
 		return r.unchanged()
 	}
-	var pair []bsoncore.Value
+	var coordinates []bsoncore.Value
 	order := r.argument
 	switch r.value.Type {
 	case bsoncore.TypeString:
 		for part := range strings.SplitSeq(strings.Trim(r.asText(), "()"), ",") {
-			pair = append(pair, document.String(part))
+			coordinates = append(coordinates, document.String(part))
 		}
 	case bsoncore.TypeArray:
-		pair, _ = r.value.Array().Values()
+		coordinates, _ = r.value.Array().Values()
 		order = cmp.Or(order, "lnglat")
 	case bsoncore.TypeEmbeddedDocument:
-		pair, order = namedCoordinates(r.value.Data)
+		coordinates, order = namedCoordinates(r.value.Data)
 	}
-	if len(pair) != 2 {
+	hasAltitude := len(coordinates) == 3 && coordinates[2].IsNumber() // never in text, where a third part may come of a decimal comma
+	if len(coordinates) != 2 && !hasAltitude {
 		return nil, 0, errors.New(`write "latitude,longitude", {"lat":…,"lng":…} or a GeoJSON point, with nothing else in it`)
 	}
 	if order == "lnglat" {
-		pair[0], pair[1] = pair[1], pair[0]
+		coordinates[0], coordinates[1] = coordinates[1], coordinates[0]
 	}
-	latitude, latitudeErr := request{value: pair[0]}.asDouble()
-	longitude, longitudeErr := request{value: pair[1]}.asDouble()
+	latitude, latitudeErr := request{value: coordinates[0]}.asDouble()
+	longitude, longitudeErr := request{value: coordinates[1]}.asDouble()
 	point := document.GeoPoint{Latitude: latitude, Longitude: longitude}
+	if err := cmp.Or(latitudeErr, longitudeErr, point.Check()); err != nil {
+		return nil, 0, err
+	}
+	if hasAltitude {
+		r.values.Warnings.Add(r.field, "the altitude is dropped, as a geopoint has none; to keep it, leave the field without --type", 1)
+	}
 	dst, kind := r.values.AppendGeoPoint(r.dst, point)
-	return dst, kind, cmp.Or(latitudeErr, longitudeErr, point.Check())
+	return dst, kind, nil
 }
 
-func namedCoordinates(object []byte) (pair []bsoncore.Value, order string) {
-	pair = make([]bsoncore.Value, 2)
+func namedCoordinates(object []byte) (coordinates []bsoncore.Value, order string) {
+	coordinates = make([]bsoncore.Value, 2)
 	for field := range document.Fields(object) {
 		switch name := strings.ToLower(strings.TrimLeft(string(field.Name), "@_")); {
 		case name == "lat" || name == "latitude":
-			pair[0] = field.Value
+			coordinates[0] = field.Value
 		case name == "lng" || name == "lon" || name == "long" || name == "longitude":
-			pair[1] = field.Value
+			coordinates[1] = field.Value
 		case name == "coordinates" && field.Value.Type == bsoncore.TypeArray && order == "":
-			if pair, _ = field.Value.Array().Values(); len(pair) != 2 {
+			if coordinates, _ = field.Value.Array().Values(); len(coordinates) < 2 {
 				return nil, ""
 			}
 			order = "lnglat"
@@ -59,5 +67,5 @@ func namedCoordinates(object []byte) (pair []bsoncore.Value, order string) {
 			return nil, "" // it would be lost
 		}
 	}
-	return pair, order
+	return coordinates, order
 }
