@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"runtime/debug"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -94,7 +95,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 	chosen, err := root.ExecuteC()
 	if err != nil && !started {
 		a.console.configure(a.settings.LogFormat == "json", false)
-		err = loader.Usagef("%s; see %s --help", echoedValue.ReplaceAllString(err.Error(), "$1$2$3"), chosen.CommandPath())
+		err = explainUsage(err, chosen)
 	}
 	if s := a.settings; s.MetricsFile != "" && !s.Job.DryRun && (err != nil || a.summary != nil) {
 		err = cmp.Or(err, cmp.Or(a.metrics, newMetrics(s.Collections)).writeFile(s.MetricsFile, a.summary, err))
@@ -106,6 +107,18 @@ func (a *app) run(ctx context.Context, args []string) int {
 		a.console.logger().Error(err.Error())
 	}
 	return exitCode(err)
+}
+
+// explainUsage words an error of the command-line library as one line. The library lists the commands
+// that may have been meant on lines of their own.
+func explainUsage(err error, chosen *cobra.Command) error {
+	cause, suggestions, hasSuggestions := strings.Cut(err.Error(), "\n\nDid you mean this?\n")
+	cause = echoedValue.ReplaceAllString(cause, "$1$2$3")
+	if !hasSuggestions {
+		return loader.Usagef("%s; see %s --help", cause, chosen.CommandPath())
+	}
+	names := strings.Join(strings.Fields(suggestions), " or ")
+	return loader.Usagef("%s; did you mean %s? See %s --help", cause, names, chosen.CommandPath())
 }
 
 // echoedValue finds where the flag library repeats what was typed, which may hold a password.
