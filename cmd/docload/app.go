@@ -79,7 +79,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 		Short: "docload streams big, indexed, compressed files into MongoDB or Firestore.",
 	}
 	root.SetArgs(args)
-	root.SetUsageTemplate("Examples:" + commands[0].example + "\n\n" + root.UsageTemplate())
+	root.SetUsageTemplate(usageTemplate(root))
 	started := false
 	for _, c := range commands {
 		sub := &cobra.Command{Use: c.use, Short: c.short, RunE: func(sub *cobra.Command, args []string) error {
@@ -107,6 +107,14 @@ func (a *app) run(ctx context.Context, args []string) int {
 		a.console.logger().Error(err.Error())
 	}
 	return exitCode(err)
+}
+
+// usageTemplate is for the program itself and the commands that the library adds. Their flags are all
+// switches, which the library would show as --help[=true|false].
+func usageTemplate(root *cobra.Command) string {
+	cobra.AddTemplateFunc("plainSwitches", strings.NewReplacer("[=true|false]", "").Replace)
+	template := strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages", ".FlagUsages | plainSwitches")
+	return "Examples:" + commands[0].example + "\n\n" + template
 }
 
 // explainUsage words an error of the command-line library as one line. The library lists the commands

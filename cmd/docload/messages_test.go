@@ -16,3 +16,16 @@ func TestUnknownCommandReadsAsASentence(t *testing.T) {
 		u.run(exitUsage, strings.Fields(c.args)...).says("error: " + c.want + "\n")
 	}
 }
+
+func TestHelpShowsSwitchesWithoutAValue(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, nil)
+	u.contains(u.run(exitOK, "--help").stdout.String(), "  -h, --help      help for", "  -v, --version   version for")
+	names := []string{"help", "completion", "completion bash"}
+	for _, c := range commands {
+		names = append(names, strings.Fields(c.use)[0])
+	}
+	for _, name := range names {
+		u.run(exitOK, strings.Fields(name+" --help")...).hides("[=")
+	}
+}
