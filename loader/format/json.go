@@ -20,6 +20,7 @@ type jsonReader struct {
 	indent    int   // of the next record, or -1 if other text stands before it on its line
 	byLine    bool  // the last record had a line to itself, so the next probably does
 	sawArray  bool
+	checkedTo int64    // the line up to which cutsInsideList has read ahead
 	passedBy  []string // names met while looking for the array
 }
 

@@ -18,9 +18,14 @@ type jsonScan struct {
 	depth    int
 	inString bool
 	restart  int // the first such line that valid JSON could also explain, or 0
+	// escapedBracket says that a bracket followed a backslash. If it is a stray one, it has taken the
+	// escape from a quote, and from there on strings pass for structure.
+	escapedBracket bool
 }
 
 var jsonStructure = [256]bool{'"': true, '{': true, '}': true, '[': true, ']': true, '\n': true, ',': true}
+
+func isBracket(c byte) bool { return c == '{' || c == '}' || c == '[' || c == ']' }
 
 // value consumes the value at the start of the data: a record, or a part of the wrapper.
 func (r *jsonReader) value(isRecord bool) (Record, error) {
@@ -34,28 +39,34 @@ func (r *jsonReader) value(isRecord bool) (Record, error) {
 		}
 		scan.at = 0
 	}
+	isClosed := ended && scan.depth == 0 && end == scan.at
+	isObject := isClosed && r.data[end-1] == '}' // valid or not, its inner objects are no records
+	var err error
 	switch {
-	case ended && scan.depth == 0 && end == scan.at && r.data[end-1] == '}': // valid or not, its inner objects are no records
-		if isRecord && passed == 0 {
-			var err error
-			if end, err = r.withRemainder(&scan); err != nil {
-				return Record{}, r.failure(err)
-			}
-		}
-	case scan.restart > 0 && (!ended || !jsontext.Value(r.data[:end]).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))):
+	case !isObject && scan.restart > 0 && (!ended || !isValidJSON(r.data[:end])):
 		end = scan.restart
+		err = r.checkCut(end)
 	case !ended && r.arrayLine > 0:
-		return Record{}, r.failure(r.cutShort())
+		err = r.cutShort()
 	case !ended:
-		if err := r.failure(nil); err != nil {
-			return Record{}, err
-		}
+		err = r.failure(nil)
+	case scan.depth > 0: // a new record begins before this one is closed
+		err = r.checkCut(end)
+	case isClosed && isRecord && passed == 0:
+		end, err = r.withRemainder(&scan)
+	}
+	if err != nil {
+		return Record{}, r.failure(err)
 	}
 	text := bytes.TrimRight(r.skip(end), spaces+",")
 	if passed > 0 {
 		return Record{Line: line, Err: errTooLong}, nil
 	}
 	return Record{Text: text, Line: line}, nil
+}
+
+func isValidJSON(text jsontext.Value) bool {
+	return text.IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
 
 // run returns the value's length, and whether its end was found.
@@ -147,6 +158,9 @@ func (s *jsonScan) endString() bool {
 			return false
 		case s.data[at+1] == '\n':
 			s.at++
+		case isBracket(s.data[at+1]):
+			s.escapedBracket = true
+			s.at += 2
 		default:
 			s.at += 2
 		}

@@ -13,7 +13,8 @@ const (
 	// A longer record is passed over to reach the next one, but not without end.
 	maxPassedOver = 1 << 30
 
-	spaces = " \t\r\n"
+	spaces       = " \t\r\n"
+	spacesInLine = " \t\r"
 )
 
 var errTooLong = fmt.Errorf("the record is longer than %d MiB, so it was not saved; if it is JSON or XML around the records, name them with --records", MaxRecordBytes>>20)
