@@ -3,7 +3,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 OUTPUT ?= bin/docload
 FUZZTIME ?= 1m
 
-.PHONY: build install demo test race lint chaos fuzz bench bench-quick docs dist clean
+.PHONY: build install demo test race-quick race lint chaos fuzz bench bench-quick docs dist clean
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-s -w -X main.version=$(VERSION)' -o '$(OUTPUT)' ./cmd/docload
@@ -17,6 +17,11 @@ demo:
 # The tests mostly wait for servers, so more of them run at once than there are cores.
 test:
 	go test -count=1 -parallel 4 -timeout 15m ./...
+
+# With -short the library's tests use only the in-memory target.
+race-quick:
+	go test -race -short -count=1 -run '^Test' ./loader ./loader/internal/...
+	go test -race -count=1 -run '^TestMemory$$' ./targets
 
 race:
 	GOFLAGS=-race go test -count=1 -parallel 2 -timeout 30m ./...

@@ -32,6 +32,33 @@ func (c *counted) Prepare(dst []byte, id bsoncore.Value, record []byte, values *
 	return c.Target.Prepare(dst, id, record, values)
 }
 
+// stallWrites holds the writes back until the run can do nothing more, and then calls look.
+func (l *lab) stallWrites(look func()) {
+	resume := make(chan struct{})
+	l.on(memory.Write, func(context.Context, memory.Call) memory.Fault {
+		<-resume
+		return memory.Fault{}
+	})
+	go func() {
+		synctest.Wait()
+		look()
+		close(resume)
+	}()
+}
+
+func TestStalledDatabaseStopsTheReading(t *testing.T) {
+	inLab(t, func(l *lab) {
+		const records, recordBytes = 12, 4 << 20
+		text := strings.NewReader(strings.Repeat(`{"a":"`+strings.Repeat("x", recordBytes)+"\"}\n", records))
+		var readAhead int64
+		l.stallWrites(func() { readAhead = text.Size() - int64(text.Len()) })
+		written := l.run(nil, loader.Job{Sources: []string{"-"}, Stdin: text, Workers: 64}).Written
+		if readAhead > 20<<20 || written != records {
+			l.Errorf("%d bytes were read ahead, and %d records written", readAhead, written)
+		}
+	})
+}
+
 func TestStalledDatabaseStopsTheDecoding(t *testing.T) {
 	const records = 120 // each makes a document of half a megabyte or more
 	text := strings.Repeat("x", 500_000)
@@ -44,17 +71,9 @@ func TestStalledDatabaseStopsTheDecoding(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inLab(t, func(l *lab) {
 				l.write(name, lines...)
-				target, resume := &counted{Target: l.target}, make(chan struct{})
-				l.on("Write", func(context.Context, memory.Call) memory.Fault {
-					<-resume
-					return memory.Fault{}
-				})
+				target := &counted{Target: l.target}
 				var whileStalled int64
-				go func() {
-					synctest.Wait()
-					whileStalled = target.bytes.Load()
-					close(resume)
-				}()
+				l.stallWrites(func() { whileStalled = target.bytes.Load() })
 				job := l.job(name)
 				job.Workers, job.Format.HeaderLine, l.target = 64, 1, target
 				written := l.run(nil, job).Written
@@ -71,14 +90,14 @@ func TestMergesIntoOneKeyMakeFewWrites(t *testing.T) {
 	inLab(t, func(l *lab) {
 		l.write("a.json", numbered(`{"k":1,"f%d":1}`, 1, 20_000)...)
 		var writes atomic.Int64
-		l.on("Write", func(context.Context, memory.Call) memory.Fault {
+		l.on(memory.Write, func(context.Context, memory.Call) memory.Fault {
 			writes.Add(1)
 			return memory.Fault{}
 		})
 		job := l.keyedJob("a.json")
-		job.Mode = loader.ModeMerge
+		job.Mode, job.BatchDocs = loader.ModeMerge, 10
 		l.run(nil, job)
-		if fields, _ := l.db.Raw(testdb.Collection)[0].Elements(); len(fields) != 20_002 || writes.Load() > 20 {
+		if fields, _ := l.db.Raw(testdb.Collection)[0].Elements(); len(fields) != 20_002 || writes.Load() > 200 {
 			l.Errorf("%d writes left %d fields", writes.Load(), len(fields))
 		}
 	})

@@ -63,10 +63,10 @@ func (l *lab) run(want error, job loader.Job) *loader.Summary {
 	return summary
 }
 
-// on has the calls of one method put to a function, until the next call of on or of heal.
-func (l *lab) on(method string, decide func(context.Context, memory.Call) memory.Fault) {
+// on has the calls of one kind put to a function, until the next call of on or of heal.
+func (l *lab) on(kind memory.Kind, decide func(context.Context, memory.Call) memory.Fault) {
 	l.db.Memory.Inject(func(ctx context.Context, call memory.Call) memory.Fault {
-		if call.Method != method {
+		if call.Kind != kind {
 			return memory.Fault{}
 		}
 		return decide(ctx, call)
@@ -77,7 +77,7 @@ func (l *lab) heal() { l.db.Memory.Inject(nil) }
 
 // crashOn has the writes fail for good that hold this text.
 func (l *lab) crashOn(text string) {
-	l.on("Write", func(_ context.Context, call memory.Call) memory.Fault {
+	l.on(memory.Write, func(_ context.Context, call memory.Call) memory.Fault {
 		for _, w := range call.Writes {
 			if bytes.Contains(w.Doc, []byte(text)) {
 				return memory.Fault{Err: errCrash}

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/docload/docload/internal/testdb"
@@ -170,14 +171,22 @@ type world struct {
 	clock  time.Time
 }
 
+func newWorld(t *testing.T, db *testdb.DB, seed uint64) *world {
+	return &world{T: t, db: db, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), dir: t.TempDir(), clock: time.Now()}
+}
+
+// eachSeed runs a test in memory, where it costs little, with ten times as many seeds as on the real servers.
 func eachSeed(t *testing.T, test func(*world)) {
 	t.Parallel()
-	for seed := range *seeds {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			testdb.EachAndMemory(t, func(t *testing.T, db *testdb.DB) {
-				test(&world{T: t, db: db, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), dir: t.TempDir(), clock: time.Now()})
-			})
+	for seed := range 10 * *seeds {
+		t.Run(fmt.Sprint("seed ", seed, " in memory"), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) { test(newWorld(t, testdb.Memory(t), seed)) })
 		})
+		if seed < *seeds && !testing.Short() {
+			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+				testdb.Each(t, func(t *testing.T, db *testdb.DB) { test(newWorld(t, db, seed)) })
+			})
+		}
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/docload/docload/internal/testdb"
@@ -26,7 +25,7 @@ func TestNextRunWaitsForAWriteOfUnknownOutcome(t *testing.T) {
 				old, newer := l.keyedJob("old.json"), l.keyedJob("new.json")
 				old.Compare, old.Retry.For = loader.CompareNever, -1
 				old.NoHistory, newer.NoHistory = noHistory, noHistory
-				l.on("Write", func(context.Context, memory.Call) memory.Fault {
+				l.on(memory.Write, func(context.Context, memory.Call) memory.Fault {
 					return memory.Fault{Err: errBlip, Effect: memory.LateWrite}
 				})
 				l.run(errBlip, old)
@@ -73,14 +72,14 @@ func TestEmptiedCollectionForgetsItsTypes(t *testing.T) {
 		l.run(nil, l.job("1.csv"))
 		l.db.Empty()
 		// Clearing the entries is what would keep the next run from trying again, so it must not follow this failure.
-		l.on("Put", func(_ context.Context, call memory.Call) memory.Fault {
+		l.on(memory.Put, func(_ context.Context, call memory.Call) memory.Fault {
 			if strings.HasSuffix(call.Items[0].ID, ".types") {
 				return memory.Fault{Err: errCrash}
 			}
 			return memory.Fault{}
 		})
 		l.run(errCrash, l.job("2.csv"))
-		l.on("Put", func(context.Context, memory.Call) memory.Fault { return memory.Fault{} })
+		l.heal()
 		l.run(nil, l.job("2.csv"))
 		l.db.Want(`{"name":"b","v":7}`)
 	})
@@ -95,7 +94,7 @@ func TestEmptiedCollectionIsCaughtUpThoughTheFirstTryFails(t *testing.T) {
 			l.run(nil, job)
 		}
 		l.db.Empty()
-		l.on("Put", func(_ context.Context, call memory.Call) memory.Fault {
+		l.on(memory.Put, func(_ context.Context, call memory.Call) memory.Fault {
 			if isState(call, history.Pending) {
 				return memory.Fault{Err: errCrash}
 			}
@@ -120,7 +119,7 @@ func TestReplacingFindsAllThatACrashedRunStored(t *testing.T) {
 		job := l.job("a.json")
 		job.BatchDocs, job.Workers, job.IfChanged = 10, 1, history.Replace
 		var puts atomic.Int64
-		l.on("Put", func(_ context.Context, call memory.Call) memory.Fault {
+		l.on(memory.Put, func(_ context.Context, call memory.Call) memory.Fault {
 			if strings.Contains(call.Items[0].ID, ".file.") && puts.Add(1) > 1 {
 				return memory.Fault{Err: errCrash}
 			}
@@ -143,10 +142,10 @@ func TestSharedStartDoesNotClearAnotherWorkersFile(t *testing.T) {
 		first.AnyOrder, second.AnyOrder = true, true
 		inspections := 0
 		l.db.Memory.Inject(func(_ context.Context, call memory.Call) memory.Fault {
-			if call.Method == "Inspect" {
+			if call.Kind == memory.Inspect {
 				inspections++
 			}
-			if call.Method == "List" && inspections == 2 { // the first was to make contact
+			if call.Kind == memory.List && inspections == 2 { // the first was to make contact
 				l.heal()
 				l.run(nil, second)
 			}
@@ -167,14 +166,14 @@ func TestOfTwoEqualSharedJobsOneGetsAllTheFiles(t *testing.T) {
 			l.write(numbered("%d.json", i, i)[0], line)
 		}
 		job := l.job("*.json")
-		job.AnyOrder = true
+		job.AnyOrder, job.Workers = true, 64
 		var mu sync.Mutex
 		var leader string
 		l.db.Memory.Inject(func(_ context.Context, call memory.Call) memory.Fault {
-			if call.Method == "Write" {
+			if call.Kind == memory.Write {
 				time.Sleep(10 * time.Second) // so that the winner is still running when the loser looks
 			}
-			if call.Method != "Put" || !isState(call, history.Pending) {
+			if call.Kind != memory.Put || !isState(call, history.Pending) {
 				return memory.Fault{}
 			}
 			body := call.Items[0].Body
@@ -193,7 +192,10 @@ func TestOfTwoEqualSharedJobsOneGetsAllTheFiles(t *testing.T) {
 		results := make(chan error, 2)
 		for range 2 {
 			go func() {
-				_, err := loader.Run(l.Context(), l.db.Open(testdb.Collection), job)
+				summary, err := loader.Run(l.Context(), l.db.Open(testdb.Collection), job)
+				if summary.Seconds > 11 {
+					l.Errorf("a run waited for the other, and took %g s", summary.Seconds)
+				}
 				results <- err
 			}()
 		}
@@ -205,12 +207,12 @@ func TestOfTwoEqualSharedJobsOneGetsAllTheFiles(t *testing.T) {
 }
 
 func TestStopEndsARetry(t *testing.T) {
-	for _, method := range []string{"Write", "Fetch"} {
-		t.Run(method, func(t *testing.T) {
+	for _, kind := range []memory.Kind{memory.Write, memory.Fetch} {
+		t.Run(string(kind), func(t *testing.T) {
 			inLab(t, func(l *lab) {
 				l.db.Set("a", object{"k": "a"})
 				l.write("a.json", `{"k":"a","v":1}`)
-				l.on(method, func(context.Context, memory.Call) memory.Fault { return memory.Fault{Err: errBlip} })
+				l.on(kind, func(context.Context, memory.Call) memory.Fault { return memory.Fault{Err: errBlip} })
 				stop := make(chan struct{})
 				time.AfterFunc(10*time.Second, func() { close(stop) })
 				job := l.keyedJob("a.json")
@@ -218,7 +220,6 @@ func TestStopEndsARetry(t *testing.T) {
 				if summary := l.run(loader.ErrStopped, job); summary.Seconds > 11 {
 					l.Errorf("it went on for %g s", summary.Seconds)
 				}
-				synctest.Wait()
 			})
 		})
 	}
@@ -229,7 +230,7 @@ func TestSlowReadIsSplit(t *testing.T) {
 		l.write("1.json", numbered(`{"k":%d}`, 1, 500)...)
 		l.write("2.json", numbered(`{"k":%d,"v":1}`, 1, 500)...)
 		l.run(nil, l.keyedJob("1.json"))
-		l.on("Fetch", func(ctx context.Context, call memory.Call) memory.Fault {
+		l.on(memory.Fetch, func(ctx context.Context, call memory.Call) memory.Fault {
 			select {
 			case <-time.After(time.Duration(len(call.Lookup.Keys)) * 500 * time.Millisecond):
 			case <-ctx.Done():
@@ -249,7 +250,7 @@ func TestSummarySaysWhatWasWaitedFor(t *testing.T) {
 		job := l.job("a.json")
 		job.MaxRate = 400
 		paced := l.run(nil, job).WaitedFor
-		l.on("Fetch", func(context.Context, memory.Call) memory.Fault {
+		l.on(memory.Fetch, func(context.Context, memory.Call) memory.Fault {
 			time.Sleep(time.Second)
 			return memory.Fault{}
 		})

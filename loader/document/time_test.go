@@ -45,3 +45,17 @@ func TestParseTimeRefusesWhatIsNoTime(t *testing.T) {
 		}
 	}
 }
+
+// Whatever package time reads as RFC 3339 is the same time here.
+func FuzzParseTime(f *testing.F) {
+	for _, seed := range []string{"2031-02-03T04:05:06.789+01:00", "2031-02-03 04:05", "20310203T040506Z", "2031/2/3"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		got, _, ok := document.ParseTime([]byte(text))
+		want, err := time.Parse(time.RFC3339Nano, text)
+		if isStrict := err == nil && want.Format(time.RFC3339Nano) == text; isStrict && !ok || err == nil && ok && !got.Equal(want) {
+			t.Fatalf("%q gave %v, %v; want %v", text, got, ok, want)
+		}
+	})
+}

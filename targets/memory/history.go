@@ -19,7 +19,7 @@ type storedItem struct {
 type historyStore struct{ server *Server }
 
 func (h historyStore) List(ctx context.Context, prefix string) (items []history.Item, err error) {
-	err = h.server.call(ctx, Call{Method: "List"}, func() error {
+	err = h.server.call(ctx, Call{Kind: List}, func() error {
 		for id, item := range h.server.items {
 			if strings.HasPrefix(id, prefix) {
 				item.Age = h.server.now().Sub(item.stored)
@@ -35,7 +35,7 @@ func (h historyStore) List(ctx context.Context, prefix string) (items []history.
 // Put is not atomic: it stores every item that it can.
 func (h historyStore) Put(ctx context.Context, items []history.Item) error {
 	var revision string
-	err := h.server.call(ctx, Call{Method: "Put", Items: items}, func() (conflict error) {
+	err := h.server.call(ctx, Call{Kind: Put, Items: items}, func() (conflict error) {
 		revision = strconv.FormatInt(h.server.nextRevision(), 10)
 		for _, item := range items {
 			switch {

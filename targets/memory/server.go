@@ -31,10 +31,25 @@ func NewServer() *Server {
 	return &Server{collections: map[string]*collection{}, items: map[string]storedItem{}, connections: map[string]bool{}}
 }
 
-// Call is one request, as a test sees it before the server does. Method is the name of the method of
-// target.Target or history.Store, and the field that goes with it is set.
+// Kind names the method of target.Target or history.Store that makes a call.
+type Kind string
+
+// The kinds of call.
+const (
+	Inspect Kind = "Inspect"
+	Count   Kind = "Count"
+	Sample  Kind = "Sample"
+	Fetch   Kind = "Fetch"
+	Scan    Kind = "Scan"
+	Write   Kind = "Write"
+	Sync    Kind = "Sync"
+	List    Kind = "List"
+	Put     Kind = "Put"
+)
+
+// Call is one request, as a test sees it before the server does. The field that goes with its kind is set.
 type Call struct {
-	Method string
+	Kind   Kind
 	Writes []*target.Write
 	Lookup target.Lookup
 	Items  []history.Item

@@ -41,7 +41,7 @@ func (t *Target) Collection(name string) (target.Target, error) {
 
 // Sync implements target.Database.
 func (t *Target) Sync(ctx context.Context) error {
-	return t.server.call(ctx, Call{Method: "Sync"}, func() error { return nil })
+	return t.server.call(ctx, Call{Kind: Sync}, func() error { return nil })
 }
 
 // History implements target.Database.
@@ -69,7 +69,7 @@ func (t *Target) existing() *collection { return t.server.collections[t.name] }
 
 // Inspect implements target.Target.
 func (t *Target) Inspect(ctx context.Context, create bool) (found target.Collection, err error) {
-	err = t.server.call(ctx, Call{Method: "Inspect"}, func() error {
+	err = t.server.call(ctx, Call{Kind: Inspect}, func() error {
 		if !create && t.existing() == nil {
 			found = target.Collection{Empty: true, Missing: true}
 			return nil
@@ -89,7 +89,7 @@ func (t *Target) Inspect(ctx context.Context, create bool) (found target.Collect
 
 // Count implements target.Target.
 func (t *Target) Count(ctx context.Context) (count int64, err error) {
-	err = t.server.call(ctx, Call{Method: "Count"}, func() error {
+	err = t.server.call(ctx, Call{Kind: Count}, func() error {
 		count = int64(len(t.existing().documents()))
 		return nil
 	})
@@ -99,8 +99,8 @@ func (t *Target) Count(ctx context.Context) (count int64, err error) {
 // CheckMatch implements target.Target. Any fields will do.
 func (t *Target) CheckMatch(context.Context, []string) error { return nil }
 
-func (t *Target) sorted(ctx context.Context, method string) (docs []bsoncore.Document, err error) {
-	err = t.server.call(ctx, Call{Method: method}, func() error {
+func (t *Target) sorted(ctx context.Context, kind Kind) (docs []bsoncore.Document, err error) {
+	err = t.server.call(ctx, Call{Kind: kind}, func() error {
 		docs = t.existing().sorted()
 		return nil
 	})
@@ -110,7 +110,7 @@ func (t *Target) sorted(ctx context.Context, method string) (docs []bsoncore.Doc
 // Sample implements target.Target.
 func (t *Target) Sample(ctx context.Context, _ string, _ []string) ([]bsoncore.Document, error) {
 	const fromEachEnd = 10
-	docs, err := t.sorted(ctx, "Sample")
+	docs, err := t.sorted(ctx, Sample)
 	if len(docs) > 2*fromEachEnd {
 		docs = slices.Delete(docs, fromEachEnd, len(docs)-fromEachEnd)
 	}
@@ -120,7 +120,7 @@ func (t *Target) Sample(ctx context.Context, _ string, _ []string) ([]bsoncore.D
 // Fetch implements target.Target. With a lost reply it visits the documents, and then fails.
 func (t *Target) Fetch(ctx context.Context, lookup target.Lookup, visit func(target.Stored)) error {
 	var found []target.Stored
-	err := t.server.call(ctx, Call{Method: "Fetch", Lookup: lookup}, func() error {
+	err := t.server.call(ctx, Call{Kind: Fetch, Lookup: lookup}, func() error {
 		found = t.existing().find(lookup)
 		return nil
 	})
@@ -138,7 +138,7 @@ func (t *Target) Scan(ctx context.Context, scan target.Scan, visit func(target.S
 	if scan.Query != nil {
 		return &target.Fault{Kind: target.Unsupported, Err: errors.New("--query is for MongoDB")}
 	}
-	docs, err := t.sorted(ctx, "Scan")
+	docs, err := t.sorted(ctx, Scan)
 	if err != nil {
 		return err
 	}
@@ -172,7 +172,7 @@ func (t *Target) Write(ctx context.Context, writes []*target.Write) error {
 	for i, w := range writes {
 		request[i] = &target.Write{Op: w.Op, ID: document.Clone(w.ID), Doc: bytes.Clone(w.Doc), Changes: w.Changes, Guard: w.Guard}
 	}
-	fault, err := t.server.serve(ctx, Call{Method: "Write", Writes: writes}, func() error {
+	fault, err := t.server.serve(ctx, Call{Kind: Write, Writes: writes}, func() error {
 		t.apply(request)
 		return nil
 	})

@@ -109,7 +109,9 @@ func (c *chunk) splitOffDecoded(b *budget) *chunk {
 
 func (c *chunk) release(b *budget) {
 	b.adjust(-c.weight)
-	if c.weight <= largestReused {
+	// A chunk that is far larger than what it holds would go on taking room from the budget and the batches.
+	isOversized := cap(c.items)+cap(c.documents) > 4*(len(c.items)+len(c.documents))+chunkExpectedBytes
+	if c.weight <= largestReused && !isOversized {
 		clear(c.records)
 		*c = chunk{items: c.items[:0], documents: c.documents[:0], records: c.records[:0]}
 		spareChunks.Put(c)
