@@ -10,25 +10,23 @@ import (
 // usualMemoryLimit leaves room, under 128 MB, for the program's code and for what the collector overshoots.
 const usualMemoryLimit = 72 << 20
 
-// memoryLimitFor rises with a live heap that is larger than foreseen. Under a fixed limit the collector
-// would then run without pause.
-func memoryLimitFor(liveHeap int64) int64 {
-	const runtimeOwn = 12 << 20 // stacks, and the collector's own tables
-	return max(usualMemoryLimit, runtimeOwn+liveHeap+liveHeap/2)
-}
-
 // tuneCollector trades memory that a run has to spare for fewer collections, unless the user has tuned it.
 func tuneCollector() {
 	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
 	debug.SetGCPercent(400)
-	followLiveHeap([]runtimemetrics.Sample{{Name: "/gc/heap/live:bytes"}})
+	followLiveHeap(usualMemoryLimit)
 }
 
-// followLiveHeap sets the limit now, and again after each collection.
-func followLiveHeap(live []runtimemetrics.Sample) {
-	runtimemetrics.Read(live)
-	debug.SetMemoryLimit(memoryLimitFor(int64(live[0].Value.Uint64())))
-	runtime.AddCleanup(new(*int), followLiveHeap, live) // a pointer, as tiny plain values are not freed singly
+// followLiveHeap sets the memory limit now, and again after each collection. Under a fixed limit, a live
+// heap that is larger than foreseen would have the collector run without pause. A collection costs by the
+// part of the heap that holds pointers, so that much room is left for garbage. Plain bytes need far less.
+func followLiveHeap(leastLimit int64) {
+	heap := []runtimemetrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
+	runtimemetrics.Read(heap)
+	live, withPointers := int64(heap[0].Value.Uint64()), int64(heap[1].Value.Uint64())
+	const runtimeOwn = 12 << 20 // stacks, and the collector's own tables
+	debug.SetMemoryLimit(max(leastLimit, runtimeOwn+live+max(withPointers, live/8)))
+	runtime.AddCleanup(new(*int), followLiveHeap, leastLimit) // a pointer, as tiny plain values are not freed singly
 }

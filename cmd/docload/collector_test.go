@@ -3,16 +3,15 @@ package main
 import (
 	"runtime"
 	"runtime/debug"
-	runtimemetrics "runtime/metrics"
 	"testing"
 )
 
 func TestMemoryLimitFollowsTheLiveHeap(t *testing.T) {
-	followLiveHeap([]runtimemetrics.Sample{{Name: "/gc/heap/live:bytes"}})
-	held := make([]byte, 3*usualMemoryLimit)
+	followLiveHeap(usualMemoryLimit)
+	held := make([]*int, usualMemoryLimit/4) // twice the limit
 	newUser(t, nil).await("the limit to leave room", func() bool {
 		runtime.GC()
-		return debug.SetMemoryLimit(-1) > int64(len(held))*5/4
+		return debug.SetMemoryLimit(-1) > 3*usualMemoryLimit
 	})
 	runtime.KeepAlive(held)
 }

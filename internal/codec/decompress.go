@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
@@ -73,7 +74,8 @@ func TrimExtension(name string) string {
 // never in io.EOF. Closing the result does not close r.
 func NewReader(r io.Reader, name string) (io.ReadCloser, error) {
 	source := &watchedReader{reader: r}
-	buffered := bufio.NewReaderSize(source, 32<<10)
+	buffered := buffers.Get().(*bufio.Reader)
+	buffered.Reset(source)
 	for _, c := range codecs {
 		if slices.ContainsFunc(c.magics, func(magic string) bool { return startsWith(buffered, magic) }) {
 			decoded := &decodedReader{codec: c.name, source: source}
@@ -90,7 +92,19 @@ func NewReader(r io.Reader, name string) (io.ReadCloser, error) {
 	if c := byExtension(name); c != nil && source.ended && isCutMagic(buffered, c) {
 		return nil, fmt.Errorf("the file is too short to be %s data; was its download cut? Fetch it again", c.name)
 	}
-	return io.NopCloser(buffered), nil
+	return plainReader{buffered}, nil
+}
+
+// buffers are reused, as over many small files they would be most of the garbage.
+var buffers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 32<<10) }}
+
+// plainReader must be closed only once.
+type plainReader struct{ *bufio.Reader }
+
+func (p plainReader) Close() error {
+	p.Reset(nil)
+	buffers.Put(p.Reader)
+	return nil
 }
 
 // isCutMagic reports whether all that a stream holds is the start of a codec's magic.

@@ -62,7 +62,7 @@ type Reader interface {
 	// Decode appends the document that a record's text holds. It may be called from many goroutines
 	// once Next has returned a record.
 	Decode(dst, text []byte, scratch *Scratch) ([]byte, error)
-	// Layout describes the file, once Next has returned a record.
+	// Layout describes the file. It does not change once the Reader has been made.
 	Layout() *Layout
 }
 

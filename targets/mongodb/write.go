@@ -31,6 +31,20 @@ var commands = []command{
 	{"insert", "documents", []target.Op{target.Create}, func(dst []byte, w *target.Write) []byte { return append(dst, w.Doc...) }},
 }
 
+// statements returns the command's list, which may point into the buffer.
+func (c command) statements(buffer *[]byte, writes []*target.Write) bson.E {
+	if w := writes[0]; len(writes) == 1 && w.Op == target.Create { // it may be huge, and the driver makes four copies already
+		return bson.E{Key: c.list, Value: bson.A{bson.RawValue{Type: bson.TypeEmbeddedDocument, Value: w.Doc}}}
+	}
+	list, start := document.Open(slices.Grow((*buffer)[:0], target.SizeOf(writes)))
+	for i, w := range writes {
+		list = append(strconv.AppendInt(append(list, byte(bsoncore.TypeEmbeddedDocument)), int64(i), 10), 0)
+		list = c.statement(list, w)
+	}
+	*buffer = document.Close(list, start)
+	return bson.E{Key: c.list, Value: rawArray(*buffer)}
+}
+
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 var errOutdated = &target.Fault{Kind: target.Conflict, Err: errors.New("the document changed after it was read")}
@@ -68,14 +82,8 @@ func (t *Target) send(ctx context.Context, c command, writes []*target.Write) er
 	}
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
-	statements, start := document.Open(slices.Grow((*buffer)[:0], target.SizeOf(writes)))
-	for i, w := range writes {
-		statements = append(strconv.AppendInt(append(statements, byte(bsoncore.TypeEmbeddedDocument)), int64(i), 10), 0)
-		statements = c.statement(statements, w)
-	}
-	*buffer = document.Close(statements, start)
 	reply, err := t.db.RunCommand(ctx, bson.D{
-		{Key: c.name, Value: t.Name()}, {Key: "ordered", Value: false}, {Key: "writeConcern", Value: t.concern}, {Key: c.list, Value: rawArray(*buffer)},
+		{Key: c.name, Value: t.Name()}, {Key: "ordered", Value: false}, {Key: "writeConcern", Value: t.concern}, c.statements(buffer, writes),
 	}).Raw()
 	exception, hasOutcomes := errors.AsType[mongo.WriteException](err)
 	if err != nil && (!hasOutcomes || exception.WriteConcernError != nil) {

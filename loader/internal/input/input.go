@@ -57,7 +57,8 @@ func (p *Prefetch) Open(onIdle func()) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{records: records, content: p.content, preamble: xxh3.Hash(records.Layout().Preamble)}, nil
+	layout := *records.Layout() // a copy, which can be kept without the reader's buffers
+	return &Reader{records: records, content: p.content, layout: &layout, preamble: xxh3.Hash(layout.Preamble)}, nil
 }
 
 // Marks reads a file and calls visit with the mark after each item, until visit returns false.
@@ -75,6 +76,7 @@ func (o *Opener) Marks(ctx context.Context, file source.File, visit func(Mark) b
 type Reader struct {
 	records  format.Reader
 	content  *readAhead
+	layout   *format.Layout
 	preamble uint64
 	count    int64
 }
@@ -128,7 +130,7 @@ func (r *Reader) Decode(dst, data []byte, scratch *format.Scratch) ([]byte, erro
 }
 
 // Layout describes the file, and says how to save its items.
-func (r *Reader) Layout() *format.Layout { return r.records.Layout() }
+func (r *Reader) Layout() *format.Layout { return r.layout }
 
 // Consumed returns how many decompressed bytes have been read so far.
 func (r *Reader) Consumed() int64 { return r.content.consumed }

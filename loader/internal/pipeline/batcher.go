@@ -126,6 +126,7 @@ func (b *batcher) decodedPart(ctx, reading context.Context, c *chunk) *chunk {
 	if c.decoded < len(c.records) {
 		return c.splitOffDecoded(b.budget)
 	}
+	c.reader = nil // no budget counts its buffers, and a batch may span hundreds of files
 	return c
 }
 

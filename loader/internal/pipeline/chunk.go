@@ -79,19 +79,22 @@ func (c *chunk) isFull() bool {
 	return len(c.items) >= chunkItemBytes || len(c.records) >= chunkRecords || c.expectedBytes() >= chunkExpectedBytes
 }
 
-func (c *chunk) memory() int {
-	return cap(c.items) + cap(c.documents) + cap(c.records)*int(unsafe.Sizeof(record.Record{})) + int(unsafe.Sizeof(*c))
+// weightWith is what the chunk takes from the budget if its documents have this size. Requests make several
+// copies of the documents, so those count twice where they have outgrown their items.
+func (c *chunk) weightWith(documentBytes int) int {
+	fixed := cap(c.records)*int(unsafe.Sizeof(record.Record{})) + int(unsafe.Sizeof(*c))
+	return fixed + max(cap(c.items), documentBytes) + max(cap(c.documents), documentBytes)
 }
 
 // reserve waits for room for the chunk and for the documents that it is expected to make.
 func (c *chunk) reserve(ctx context.Context, b *budget) error {
-	c.weight = c.memory() + max(c.expectedBytes()-cap(c.documents), 0)
+	c.weight = c.weightWith(c.expectedBytes())
 	return b.acquire(ctx, c.weight)
 }
 
 // reweigh corrects the budget to what the chunk really holds.
 func (c *chunk) reweigh(b *budget) {
-	weight := c.memory()
+	weight := c.weightWith(len(c.documents))
 	b.adjust(weight - c.weight)
 	c.weight = weight
 }
