@@ -51,6 +51,25 @@ func petsXML(count int) input {
 	return input{"pets.xml", sample.File{Head: "<pets>\n", Tail: "</pets>", From: 1, Count: count, Record: func(n int) string { return sample.NewPet(n).XML() }}.Write}
 }
 
+// The next three make documents that are many times as large as their text.
+
+func entityXML() input {
+	head := `<!DOCTYPE r [<!ENTITY e "` + strings.Repeat("x", 100_000) + `">]><r>`
+	record := func(int) string { return "<p><a>" + strings.Repeat("&e;", 6) + "</a></p>" }
+	return input{"entity.xml", sample.File{Head: head, Tail: "</r>", From: 1, Count: 2000, Record: record}.Write}
+}
+
+func longNamesCSV() input {
+	const columns = 500
+	head := joined(columns, func(i int) string { return strings.Repeat("name", 100) + strconv.Itoa(i) }) + "\n"
+	record := func(n int) string { return joined(columns, func(int) string { return strconv.Itoa(n % 10) }) }
+	return input{"names.csv", sample.File{Head: head, From: 1, Count: 5000, Record: record}.Write}
+}
+
+func smallNumbers() input {
+	return lines("arrays.json", 30, func(int) string { return `{"a":[` + strings.Repeat("1,", 1_000_000) + "1]}" })
+}
+
 func joined(count int, part func(i int) string) string {
 	parts := make([]string, count)
 	for i := range parts {

@@ -134,6 +134,18 @@ func measureScaling(b *bench) result {
 	})
 }
 
+func measureManyFiles(b *bench) result {
+	return b.on(deployment{}, func(d *database) result {
+		few := b.alternate(d, b.runs, []string{b.make(tinyFiles(5000, 2))})[0]
+		b.clean()
+		many := b.alternate(d, b.runs, []string{b.make(tinyFiles(50_000, 2))})[0]
+		return result{
+			ours: many, missed: many.cpu > 12*few.cpu || many.peakMB >= memoryAim,
+			note: fmt.Sprintf("50,000 files take %.1f times the %.2f s of CPU of 5,000; aim: 12, in under 128 MB", many.cpu/few.cpu, few.cpu),
+		}
+	})
+}
+
 func measureMemory(in input) func(*bench) result {
 	return func(b *bench) result {
 		return b.on(deployment{}, func(d *database) result {
