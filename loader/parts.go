@@ -60,7 +60,7 @@ func newRun(stopping context.Context, target Target, job *Job) *run {
 	r.caller = client.NewCaller(stopping, job.Retry, pacer.SlowDown, job.Log)
 
 	var items *itemstore.Store
-	r.lease = lease.Unstored(job.Retry.Timeout)
+	r.lease = lease.Unstored(target.String(), job.Retry.Timeout, job.Log)
 	switch {
 	case job.NoHistory:
 		items = itemstore.New(itemstore.None, "", "")

@@ -38,6 +38,26 @@ func TestNextRunWaitsForAWriteOfUnknownOutcome(t *testing.T) {
 	}
 }
 
+func TestRunWithNoHistoryWaitsForOneThatWasCancelled(t *testing.T) {
+	inLab(t, func(l *lab) {
+		l.db.Set("a", object{"k": "a", "v": 0})
+		ctx, cancel := context.WithCancel(l.Context())
+		l.on(memory.Write, func(context.Context, memory.Call) memory.Fault {
+			cancel()
+			return memory.Fault{Err: errBlip, Effect: memory.LateWrite}
+		})
+		old := fromLines(`{"k":"a","v":1}`)
+		old.Compare = loader.CompareNever
+		if _, err := loader.Run(ctx, l.target, old); !errors.Is(err, context.Canceled) {
+			l.Fatal(err)
+		}
+		l.heal()
+		l.run(nil, fromLines(`{"k":"a","v":2}`))
+		l.db.Memory.Advance(time.Hour)
+		l.db.Want(`{"k":"a","v":2}`)
+	})
+}
+
 func TestExpiredLeaseIsTakenAtOnce(t *testing.T) {
 	inLab(t, func(l *lab) {
 		l.write("a.json", `{"v":"x"}`)

@@ -50,6 +50,7 @@ const (
 	Conflict    = target.Conflict
 	Denied      = target.Denied
 	Unsupported = target.Unsupported
+	Invalid     = target.Invalid
 )
 
 // KindOf returns the kind of a target's error, or 0.

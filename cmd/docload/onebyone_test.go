@@ -7,6 +7,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/docload/docload/internal/testdb"
 )
@@ -42,6 +43,15 @@ func TestRefusalsAreThoseOfOneByOne(t *testing.T) {
 	}
 }
 
+func TestKeysCanClashInACollatedIndex(t *testing.T) {
+	u := onMongo(t)
+	caseless := options.Index().SetUnique(true).SetCollation(&options.Collation{Locale: "en", Strength: 2})
+	u.ok(errorOf(u.db.Mongo.Collection(testdb.Collection).Indexes().CreateOne(u.Context(), mongo.IndexModel{Keys: bson.M{"k": 1}, Options: caseless})))
+	u.write("a.json", `{"k":"Ann"}`, `{"k":"ann"}`)
+	u.load(exitIncomplete, "a.json", "--id", "k", "--batch-docs", "1").says("one batch at a time")
+	u.db.Want(`{"k":"Ann"}`)
+}
+
 func TestErrorOfTheWholeCommandBlamesNoRecord(t *testing.T) {
 	u := onMongo(t)
 	u.db.Set("other", map[string]any{})
@@ -49,6 +59,7 @@ func TestErrorOfTheWholeCommandBlamesNoRecord(t *testing.T) {
 	url := u.db.URL
 	u.db.URL += "?w=2"
 	u.load(exitFailed, "a.json").counts(0, 0, 0, 0).statuses("failed").says("not replicated")
+	u.load(exitFailed, "a.json", "--no-history").hides("waiting")
 	u.db.URL = url
 	u.load(exitOK, "a.json").counts(5, 0, 0, 0)
 }
@@ -64,6 +75,18 @@ func TestWideMerge(t *testing.T) {
 		u.load(exitOK, "a.json", "--id", "k", "--mode", "merge", "--timeout", "1m", "--retry-for", "0").counts(1, 0, 0, 0)
 	}
 	u.db.Want(wide(1))
+}
+
+func TestDeepMerge(t *testing.T) {
+	u := onMongo(t)
+	deep := func(innermost string) string {
+		return `{"k":1,"o":` + strings.Repeat(`{"o":`, 90) + innermost + strings.Repeat("}", 91)
+	}
+	u.write("a.json", deep(`{"z":1}`), deep(`{"a":1}`))
+	u.write("first.json", deep(`{}`))
+	u.load(exitOK, "first.json", "--id", "k")
+	u.load(exitOK, "a.json", "--id", "k", "--mode", "merge")
+	u.db.Want(deep(`{"z":1,"a":1}`))
 }
 
 func TestAdviceOnKeysWouldWork(t *testing.T) {

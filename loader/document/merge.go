@@ -2,6 +2,7 @@ package document
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -94,24 +95,32 @@ func bothObjects(a, b bsoncore.Value) bool {
 	return a.Type == bsoncore.TypeEmbeddedDocument && b.Type == bsoncore.TypeEmbeddedDocument
 }
 
-// Merge lays a document over the draft, and reports whether that changed it. Objects merge deeply,
-// all else is replaced, and new fields go last.
-func (d *Draft) Merge(doc []byte) (changed bool) {
+// Merge lays a document over the draft, and reports whether that changed it. Objects merge deeply, all
+// else is replaced, and new fields go last, in the order of their names. That is how MongoDB adds them.
+func (d *Draft) Merge(doc []byte) (changed bool) { return d.merge(doc, true) }
+
+func (d *Draft) merge(doc []byte, sortsNewFields bool) (changed bool) {
+	var added []Field
 	d.next = 0
 	for field := range Fields(doc) {
 		switch own := d.find(field.Name); {
 		case own == nil:
-			d.add(field)
-			changed = true
+			added = append(added, field)
 		case own.object == nil && own.value.Equal(field.Value):
 		case bothObjects(own.value, field.Value):
-			changed = own.open().Merge(field.Value.Data) || changed
+			changed = own.open().merge(field.Value.Data, sortsNewFields) || changed
 		default:
 			own.value, own.object = field.Value, nil
 			changed = true
 		}
 	}
-	return changed
+	if sortsNewFields {
+		slices.SortFunc(added, func(a, b Field) int { return bytes.Compare(a.Name, b.Name) })
+	}
+	for _, field := range added {
+		d.add(field)
+	}
+	return changed || len(added) > 0
 }
 
 // Get returns the value that these names lead to, or the zero value.
@@ -152,9 +161,9 @@ func (d *Draft) Append(dst []byte) []byte {
 	return Close(dst, start)
 }
 
-// AppendMerged appends base with patch laid over it; see Draft.Merge.
+// AppendMerged appends base with patch laid over it, as Draft.Merge does, but with new fields in their own order.
 func AppendMerged(dst, base, patch []byte) []byte {
 	draft := NewDraft(base)
-	draft.Merge(patch)
+	draft.merge(patch, false)
 	return draft.Append(dst)
 }

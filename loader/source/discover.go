@@ -68,6 +68,7 @@ func (l *Listing) addAll(ctx context.Context, sources []string, options *Options
 			return err
 		}
 	}
+	orderByDay(l.Files)
 
 	var present []int64
 	l.Files = slices.DeleteFunc(l.Files, func(file File) bool { return !options.Index.has(file.Index) })
@@ -85,9 +86,8 @@ func (l *Listing) addAll(ctx context.Context, sources []string, options *Options
 	return nil
 }
 
-// addGroup adds the files of neighbouring sources. Those with {date} take turns, day by day.
+// addGroup adds the files of neighbouring sources.
 func (l *Listing) addGroup(ctx context.Context, sources []string, options *Options) error {
-	first := len(l.Files)
 	for _, source := range orderSources(sources) {
 		found, err := l.addSource(ctx, source, options)
 		if err != nil {
@@ -97,7 +97,6 @@ func (l *Listing) addGroup(ctx context.Context, sources []string, options *Optio
 			return fmt.Errorf("%w: nothing matches %s; check the path", ErrNoFiles, Redact(withDate(source, options.Days.To)))
 		}
 	}
-	slices.SortStableFunc(l.Files[first:], func(a, b File) int { return cmp.Compare(a.Day, b.Day) })
 	return nil
 }
 

@@ -19,7 +19,7 @@ func TestDatedSourcesKeepTheOrderGiven(t *testing.T) {
 		{"a{date:DD} fix", "a01 a02 fix"},
 		{"fix a{date:DD}", "fix a01 a02"},
 		{"b{date:DD} a{date:DD} fix", "b01 a01 b02 a02 fix"},
-		{"a{date:DD} fix b{date:DD}", "a01 a02 fix b01 b02"},
+		{"a{date:DD} fix b{date:DD}", "a01 b01 a02 fix b02"},
 		{"10_{date:DD} 9fix", "10_01 10_02 9fix"},
 	} {
 		listing, err := Discover(t.Context(), strings.Fields(c.sources), Options{Days: days})

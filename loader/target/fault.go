@@ -23,6 +23,8 @@ const (
 	Denied
 	// Unsupported is a setting that the target cannot honour.
 	Unsupported
+	// Invalid is a request that the server will not carry out, whatever its documents. It ends the run.
+	Invalid
 )
 
 // Fault is an error of a target, classified by the server's code.

@@ -97,7 +97,8 @@ type Target interface {
 type Collection struct {
 	ID    string // differs once the collection has been dropped and made again; empty where there is no telling
 	Empty bool
-	// Unique lists the fields of each unique index besides that of the IDs.
+	// Unique lists the fields of each unique index besides that of the IDs. Where an index takes different
+	// values for the same, its fields must be listed under other names than their own.
 	Unique [][]string
 	// MayRefuse reports whether a validator or an index could refuse a document that has these fields,
 	// alone or merged with others. It is nil if the collection has no such rule.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -59,7 +60,7 @@ func (t *Target) Close(context.Context) error {
 	return nil
 }
 
-func (t *Target) String() string { return "memory, collection " + t.name }
+func (t *Target) String() string { return fmt.Sprintf("memory at %p, collection %s", t.server, t.name) }
 
 // Name implements target.Target.
 func (t *Target) Name() string { return t.name }

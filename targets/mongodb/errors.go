@@ -62,13 +62,6 @@ func fault(kind target.FaultKind, err error) error {
 	return &target.Fault{Kind: kind, Err: err}
 }
 
-// badCommand is the server's refusal of something in a command other than its documents.
-type badCommand struct{ error }
-
-func (e *badCommand) Error() string { return "the server refused the command: " + e.error.Error() }
-
-func (e *badCommand) Unwrap() error { return e.error }
-
 // classify marks the error of a whole command.
 func classify(err error) error {
 	if err == nil {
@@ -93,7 +86,7 @@ func classify(err error) error {
 		return fault(target.Throttled, err)
 	case isCommand && kind == target.Refused && command.Code != codeOverflow && command.Code != codeInvalidBSON:
 		// The server reports a document's fault as that write's own, unless it cannot even parse the command.
-		return &badCommand{err}
+		return fault(target.Invalid, fmt.Errorf("the server refused the command: %w", err))
 	case isCommand && kind != 0:
 		return fault(kind, err)
 	case mongo.IsTimeout(err):

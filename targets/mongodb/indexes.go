@@ -25,7 +25,7 @@ func (t *Target) inspectIndexes(ctx context.Context) (unique [][]string, mayRefu
 	var compound [][]string // the paths of the compound indexes' fields
 	for _, index := range indexes {
 		if index.Unique && !slices.Equal(index.fields(), []string{document.IDField}) {
-			unique = append(unique, index.fields())
+			unique = append(unique, index.uniqueFields())
 		}
 		for _, key := range index.Key {
 			if _, isSpecial := key.Value.(string); isSpecial && key.Key != document.IDField {
@@ -65,6 +65,15 @@ type index struct {
 func (i index) fields() (fields []string) {
 	for _, key := range i.Key {
 		fields = append(fields, key.Key)
+	}
+	return fields
+}
+
+// uniqueFields marks the fields of an index with a collation, as different values can clash there.
+func (i index) uniqueFields() []string {
+	fields := i.fields()
+	for k := 0; i.Collation != nil && k < len(fields); k++ {
+		fields[k] += " (collated)"
 	}
 	return fields
 }

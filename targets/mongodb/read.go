@@ -174,7 +174,7 @@ func (t *Target) Scan(ctx context.Context, scan target.Scan, visit func(target.S
 	err := t.find(ctx, bson.D{{Key: "$and", Value: conditions}}, settings, scan.Timeout, func(doc bsoncore.Document) error {
 		return visit(target.Stored{Doc: doc})
 	})
-	if _, isBad := errors.AsType[*badCommand](err); isBad && scan.Query != nil {
+	if target.KindOf(err) == target.Invalid && scan.Query != nil {
 		return &target.Fault{Kind: target.Unsupported, Err: fmt.Errorf("--query: %w", err)}
 	}
 	return err

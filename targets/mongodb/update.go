@@ -32,14 +32,21 @@ func appendModification(dst []byte, w *target.Write) ([]byte, bsoncore.Type) {
 // The server's time for a $set grows with the square of its fields: 7 s for 40,000.
 const mostFieldsInSet = 200
 
-// fitsSet reports whether a $set would be quick, read each name as a name, and keep the new fields' order.
+// A pipeline nests three levels for each of a path's, and the server parses only 200.
+const deepestPathInPipeline = 50
+
+// fitsSet reports whether a $set would read each name as a name. Where a pipeline can do the work, the
+// $set must also be quick and keep the new fields' order.
 func fitsSet(changes []document.Change) bool {
+	isExact, isTooDeep := len(changes) <= mostFieldsInSet, false
 	for i, change := range changes {
-		if i == mostFieldsInSet || !isPlainPath(change.Path) || i > 0 && setWouldSwap(changes[i-1], change) {
+		if !isPlainPath(change.Path) {
 			return false
 		}
+		isExact = isExact && (i == 0 || !setWouldSwap(changes[i-1], change))
+		isTooDeep = isTooDeep || len(change.Path) > deepestPathInPipeline
 	}
-	return true
+	return isExact || isTooDeep
 }
 
 // setWouldSwap reports whether a $set may add two fields the other way round. It adds the fields of

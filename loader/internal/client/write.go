@@ -81,7 +81,7 @@ func (c *Client) send(ctx context.Context, request []*target.Write, doubt *Doubt
 			again = append(again, w)
 		case kind == target.Transient:
 			again, isInDoubt = append(again, w), true
-		case kind == target.Denied:
+		case kind == target.Denied, kind == target.Invalid:
 			final = w.Err
 		default:
 			final, isInDoubt = w.Err, true

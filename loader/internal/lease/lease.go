@@ -4,6 +4,8 @@ package lease
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -48,21 +50,53 @@ func (d *doubt) left() time.Duration {
 	return time.Until(d.until)
 }
 
-// Unstored returns the Lease of a run that has no history, and so excludes nobody. With nothing to leave
-// behind for the next run to wait on, its release itself waits out the writes in doubt.
-func Unstored(timeout time.Duration) Lease { return &unstored{timeout: timeout} }
+// leftInDoubt has the *doubt of each target on which a run with no history has ended before its writes were
+// certain. It is a fact of this process, as they were sent from here, and there is nowhere else to keep it.
+var leftInDoubt sync.Map
+
+// Unstored returns the Lease of a run that has no history, and so excludes nobody. With nothing stored
+// for the next run to wait on, its release itself waits out the writes in doubt. If that is cut short, the
+// next run in this process does.
+func Unstored(target string, timeout time.Duration, log *slog.Logger) Lease {
+	return &unstored{target: target, timeout: timeout, log: log}
+}
 
 type unstored struct {
+	target  string
 	timeout time.Duration
+	log     *slog.Logger
 	doubt   doubt
 }
 
-func (*unstored) Acquire(context.Context) error            { return nil }
 func (*unstored) WaitForRun(context.Context, string) error { return nil }
 func (*unstored) AllowOverwrites(context.Context) error    { return nil }
 func (u *unstored) Deadline() (time.Time, bool)            { return time.Now().Add(u.timeout), true }
 func (u *unstored) NoteDoubt(until time.Time)              { u.doubt.extend(until) }
 
+func (u *unstored) Acquire(ctx context.Context) error {
+	earlier, isLeft := leftInDoubt.Load(u.target)
+	if !isLeft {
+		return nil
+	}
+	err := u.waitOut(ctx, earlier.(*doubt))
+	if err == nil {
+		leftInDoubt.CompareAndDelete(u.target, earlier)
+	}
+	return err
+}
+
 func (u *unstored) Keep(ctx context.Context, _ func(error)) func() {
-	return func() { _ = backoff.Sleep(ctx, u.doubt.left()) }
+	return func() {
+		if u.waitOut(ctx, &u.doubt) != nil {
+			leftInDoubt.Store(u.target, &u.doubt)
+		}
+	}
+}
+
+func (u *unstored) waitOut(ctx context.Context, d *doubt) error {
+	left := d.left()
+	if left > 0 {
+		u.log.Info(fmt.Sprintf("waiting %s, until a write of unknown outcome can no longer land", left.Round(time.Second)))
+	}
+	return backoff.Sleep(ctx, left)
 }
