@@ -30,12 +30,12 @@ linters:
             - pkg: go.mongodb.org/mongo-driver/v2/mongo
             - pkg: cloud.google.com/go/firestore
         nothing-below-knows-the-settings:
-          files: ["**/loader/**", "**/targets/**", "**/internal/**"]
+          files: ["**/loader/**", "**/targets/**", "**/internal/**", "!**/internal/testlife/**"]
           deny:
             - pkg: github.com/docload/docload/config
             - pkg: github.com/docload/docload/export
         parts-do-not-know-the-job:
-          files: ["**/loader/*/**", "**/internal/**", "!**/internal/testdb/**"]
+          files: ["**/loader/*/**", "**/internal/**", "!**/internal/test*/**"]
           deny:
             - pkg: github.com/docload/docload/loader$
         targets-know-only-the-contract:
@@ -74,11 +74,12 @@ linters:
           files: ["**/loader/internal/itemstore/**", "**/loader/internal/lease/**", "**/loader/internal/ledger/**", "**/loader/internal/plan/**"]
           list-mode: lax
           deny:
-            - pkg: github.com/docload/docload/loader/target
+            - pkg: github.com/docload/docload/loader/document
             - pkg: github.com/docload/docload/loader/internal
           allow:
             - github.com/docload/docload/loader/internal/input
             - github.com/docload/docload/loader/internal/itemstore
+            - github.com/docload/docload/loader/internal/numbers
             - github.com/docload/docload/loader/internal/ledger
         the-planner-is-pure:
           files: ["**/loader/internal/plan/**", "!$test"]

@@ -50,6 +50,7 @@ type Settings struct {
 
 	Config        string
 	JSON          bool
+	All           bool
 	Quiet         bool
 	LogFormat     string
 	LogEvery      time.Duration
@@ -95,19 +96,21 @@ func New() *Settings {
 			{"compare", "", "WHEN", "auto", Load, "read stored documents to write only changes: auto, always or never", text(&job.Compare)},
 			{"mixed-ids", "", "", "", Load, "load although the stored documents have other IDs, or keys of another type", toggle(&job.MixedIDs)},
 			{"prune", "", "", "", Load, "after a complete load, delete the documents that are in none of the files", toggle(&job.Prune)},
-			{"max-prune", "", "N|N%", n(loader.DefaultMaxPrune) + "%", Load, "delete nothing if --prune would delete more", threshold(&job.MaxPrune)},
+			{"max-prune", "", "N|N%", n(loader.DefaultMaxPrune) + "%", Load, "delete nothing if --prune, or replacing a file, would delete more", threshold(&job.MaxPrune)},
 			{"dry-run", "", "", "", Load, "write nothing, and report what would be written", toggle(&job.DryRun)},
 		}},
 		{"Files", []Setting{
 			{"index", "", "LIST", "", reading, "only the files with these indexes, as in 7 or 3-9,12", selection(&job.Index)},
 			{"allow-gaps", "", "", "", Load, "exit 0 although a series lacks files or days", toggle(&job.AllowGaps)},
-			{"date", "", "DAYS", "the days since the last load", reading, "what {date} stands for: today, yesterday, a day or FROM..TO", text(&job.Date)},
+			{"date", "", "DAYS", "the days that are due", reading, "what {date} stands for: today, yesterday, a day or FROM..TO", text(&job.Date)},
+			{"lookback", "", "DAYS", n(loader.DefaultLookback), Load, "without --date, how many past days are looked at again for late and corrected files", days(&job.Lookback)},
 			{"timezone", "", "ZONE", "UTC", reading, "where today is, as in Europe/Berlin", zone(&job.Timezone)},
 			{"header", "H", "'NAME: VALUE'", "", reading, "a header for HTTP sources; may be repeated", repeated(&s.Headers, nil)},
 		}},
 		{"History", []Setting{
 			{"force", "", "", "", Load, "load the files from their start, loaded or not", toggle(&job.Force)},
 			{"if-changed", "", "CHOICE", "", Load, "for a changed file of records without IDs: replace or append", text(&job.IfChanged)},
+			{"if-seen", "", "CHOICE", "", Load, "for a known content under a new name: skip or load", text(&job.IfSeen)},
 			{"any-order", "", "", "", Load, "no key occurs in two files, so files are loaded and skipped independently", toggle(&job.AnyOrder)},
 			{"shard", "", "I/N|auto", "", Load, "load share I, from 0, of N; auto reads Kubernetes', Cloud Run's or AWS Batch's index", shard(&job.Shard)},
 			{"no-history", "", "", "", Load, "use no _docload collection: no skipping, resuming or lease", toggle(&job.NoHistory)},
@@ -167,6 +170,7 @@ func New() *Settings {
 		}},
 		{"Job file and output", []Setting{
 			{"config", "", "FILE", "", every, "a YAML job file of sources and settings", text(&s.Config)},
+			{"all", "", "", "", Status, "list every file, not only those that need attention", toggle(&s.All)},
 			{"json", "", "", "", Load | Status, "print the result as one JSON object on standard output", toggle(&s.JSON)},
 			{"quiet", "q", "", "", every, "print only warnings and errors", toggle(&s.Quiet)},
 			{"log-format", "", "FORMAT", s.LogFormat, every, "text or json", choice(&s.LogFormat, "text", "json")},

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -80,6 +81,17 @@ func whole[T int | int64](target *T, least int64) pflag.Value {
 func positive[T int | int64](target *T) pflag.Value { return whole(target, 1) }
 
 func count(target *int64) pflag.Value { return whole(target, 0) }
+
+// days takes 0 for none, which a Job writes as a negative number.
+func days(target *int) pflag.Value {
+	return parsed(target, func(text string) (int, error) {
+		n, err := strconv.ParseUint(text, 10, 16)
+		if err != nil {
+			return 0, errors.New("write a number of days, such as 0 or 30")
+		}
+		return cmp.Or(int(n), -1), nil
+	})
+}
 
 func size[T int | int64](target *T) pflag.Value {
 	return parsed(target, func(text string) (T, error) {

@@ -14,7 +14,7 @@ import (
 
 // Check returns a UsageError for settings that have no meaning or contradict each other.
 func (j Job) Check() error {
-	pruneTuned := j.MaxPrune != nil
+	pruneTuned, looksBack := j.MaxPrune != nil, j.Lookback != 0
 	j = j.withDefaults()
 	keys := j.keyFields()
 	stdins := len(slices.DeleteFunc(slices.Clone(j.Sources), func(s string) bool { return s != "-" }))
@@ -31,6 +31,7 @@ func (j Job) Check() error {
 			fmt.Sprintf("--compare %q is not one of auto, always and never", j.Compare)},
 		{!slices.Contains([]string{"", history.Replace, history.Append}, j.IfChanged),
 			fmt.Sprintf("--if-changed %q is neither replace nor append", j.IfChanged)},
+		{!slices.Contains([]string{"", history.Skip, history.Load}, j.IfSeen), fmt.Sprintf("--if-seen %q is neither skip nor load", j.IfSeen)},
 		{len(j.ID) > 0 && len(j.Match) > 0, "--id makes the document's ID and --match keeps the stored one; give one of them"},
 		{slices.Contains(keys, "") || strings.ContainsRune(strings.Join(keys, "")+j.NewerBy, 0) || len(slices.Compact(slices.Sorted(slices.Values(keys)))) < len(keys),
 			"--id and --match take a list of different field names"},
@@ -39,9 +40,10 @@ func (j Job) Check() error {
 		{max(j.Workers, j.ParallelFiles) > 256, "--workers and --parallel-files go up to 256"},
 		{min(j.Skip, j.Limit) < 0 || min(j.MaxRate, j.RampStart) < 0, "--skip, --limit, --max-rate and --ramp-start cannot be negative"},
 		{j.NoRamp && j.RampStart > 0, "--no-ramp contradicts --ramp-start"},
-		{j.NoHistory && j.IfChanged != "", "--if-changed needs the history, which --no-history turns off"},
+		{looksBack && !slices.ContainsFunc(j.Sources, source.HasDate), "--lookback needs a source with {date} in it"},
+		{j.NoHistory && j.IfChanged+j.IfSeen != "", "--if-changed and --if-seen need the history, which --no-history turns off"},
 		{j.Date != "" && !slices.ContainsFunc(j.Sources, source.HasDate), "--date needs a source with {date} in it"},
-		{pruneTuned && !j.Prune, "--max-prune needs --prune"},
+		{pruneTuned && !j.Prune && j.IfChanged != history.Replace, "--max-prune needs --prune or --if-changed replace"},
 		{j.Prune && (stdins > 0 || j.isFeed()), "--prune cannot tell that standard input or a feed is complete; load from files"},
 		{j.Prune && (len(j.Index) > 0 || j.isSubset()), "--prune would delete all that --index, --where, --skip or --limit leaves out; load everything"},
 		{j.Prune && sharded, "--prune cannot go with --shard: no worker sees all the keys"},

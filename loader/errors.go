@@ -10,6 +10,12 @@ import (
 // UsageError is a fault in the settings, or a question that they must answer. No record was written.
 type UsageError = usage.Error
 
+// Question is what a UsageError holds if the user must choose: what was Found, and the Choices.
+type Question = usage.Question
+
+// Choice is one answer to a Question: a Flag, and its Effect.
+type Choice = usage.Choice
+
 // Usagef makes a UsageError.
 func Usagef(format string, args ...any) error { return usage.Errorf(format, args...) }
 

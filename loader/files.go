@@ -3,10 +3,12 @@ package loader
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 
@@ -18,100 +20,126 @@ import (
 	"github.com/docload/docload/loader/internal/ledger"
 	"github.com/docload/docload/loader/internal/pipeline"
 	"github.com/docload/docload/loader/internal/plan"
+	"github.com/docload/docload/loader/internal/record"
+	"github.com/docload/docload/loader/internal/rejects"
 	"github.com/docload/docload/loader/internal/settle"
 	"github.com/docload/docload/loader/internal/sweep"
 	"github.com/docload/docload/loader/internal/tally"
 	"github.com/docload/docload/loader/source"
 )
 
-// claim plans the run, and stores the plan.
-func (r *run) claim(ctx context.Context, found discovery, order ordering) (claimed *claim.Claim, err error) {
-	opener := r.job.opener(r.decoding.Shape, nil)
-	marks := func(file source.File, visit func(input.Mark) bool) error { return opener.Marks(ctx, file, visit) }
-	makeClaim := func() error {
-		if claimed, err = r.claimer.Claim(ctx, found.own, r.job.forPlan(len(found.listing.Files), order), marks); err != nil {
-			return err
-		}
-		return r.noteVanished(ctx, claimed.Unnamed(found.listing.Files))
+func (j *Job) forClaim() claim.Job {
+	return claim.Job{
+		Plan: plan.Job{
+			Selection: j.selectionHash(), Settings: j.fingerprint(), Filter: j.filterHash(), CountsRecords: j.Skip > 0 || j.Limit > 0,
+			IfChanged: j.IfChanged, IfSeen: j.IfSeen, Force: j.Force, Prune: j.Prune, MixedIDs: j.MixedIDs, GeneratesIDs: j.generatesIDs(),
+			KeepsOrder: j.mayUndo() && !j.AnyOrder,
+			IsOwn: func(f *source.File) bool {
+				return j.Shard.Count <= 1 || input.ShardOf(f, j.Shard.Count) == j.Shard.Index
+			},
+			IsTooMany: func(deleted, of int64) bool { return tally.Exceeds(deleted, of, *j.MaxPrune) },
+		},
+		Sources: j.Sources, Index: j.Index, AllowGaps: j.AllowGaps,
+		IsCatchingUp: j.catchesUp(), Shard: j.Shard.Index, Shards: j.Shard.Count, IsShared: j.sharesLease(), IsFeed: j.isFeed(),
+		IsKeyed: slices.ContainsFunc(j.keyFields(), func(field string) bool { return field != document.IDField }),
 	}
-	switch {
-	case found.catchUp == nil:
-		err = makeClaim()
-	case r.job.AllowGaps:
-		err = found.catchUp.Around(ctx, "", makeClaim)
-	default:
-		err = found.catchUp.Around(ctx, found.listing.FirstGapDay, makeClaim)
+}
+
+// catchUp discovers the files of the days that are due.
+func (r *run) catchUp(ctx, stopping context.Context, claimer *claim.Claimer) error {
+	days, err := claimer.DaysDue(stopping, source.Today(r.job.Timezone), max(r.job.Lookback, 0))
+	if err != nil {
+		return err
+	}
+	return r.discover(ctx, stopping, scope{days: days, index: r.job.Index, isKnown: claimer.HasHadFiles})
+}
+
+// claim plans the run, and stores the plan. If later files must follow those that are named, it looks for them too.
+func (r *run) claim(ctx, stopping context.Context, claimer *claim.Claimer) (*claim.Claim, error) {
+	opener := r.job.opener(r.decoding.Shape, nil)
+	try := func() (*claim.Claim, error) {
+		return claimer.Claim(stopping, r.listing, claim.NewFiles(stopping, r.listing, opener, r.decoding, r.job.ParallelFiles))
+	}
+	claimed, err := try()
+	for range r.job.Sources { // each series may have some
+		unlisted, isUnlisted := errors.AsType[*plan.Unlisted](err)
+		if !isUnlisted {
+			break
+		}
+		wider, isWider := r.scope.with(unlisted.Days, unlisted.Indexes)
+		if !isWider {
+			break
+		}
+		if err := r.discover(ctx, stopping, wider); err != nil {
+			return nil, err
+		}
+		claimed, err = try()
 	}
 	return claimed, err
 }
 
-func (j *Job) forPlan(filesNamed int, order ordering) plan.Job {
-	isSelection := len(j.Index) > 0
-	if isSelection {
-		filesNamed = 0
+// announce tells the user and the summary of the plan.
+func (r *run) announce(claimed *claim.Claim) {
+	log := r.job.Log
+	if r.job.catchesUp() {
+		log.Info("looking at " + strings.Join(r.scope.describeDays(), ", "))
 	}
-	return plan.Job{
-		Run: ledger.Run{
-			Started: time.Now(), Sources: j.sourcesHash(), Settings: j.fingerprint(), FilesNamed: filesNamed, IsSubset: j.isSubset(),
-			InFlight: int64(pipeline.MostUnsettled(order.workers) * j.BatchDocs),
-			Keyed:    slices.ContainsFunc(j.keyFields(), func(field string) bool { return field != document.IDField }),
-		},
-		IDBase: idbase.New(), IfChanged: j.IfChanged, Force: j.Force, Prune: j.Prune, AnyOrder: j.AnyOrder,
-		Overwrites: j.overwrites() && j.NewerBy == "", GeneratesIDs: j.generatesIDs(), IsSelection: isSelection,
+	for _, gap := range claimed.Gaps {
+		log.Warn("missing: " + gap)
 	}
+	for _, name := range claimed.Vanished {
+		log.Warn("missing: " + name + ", which an earlier run did not finish")
+	}
+	r.outcome.gaps = slices.Concat(claimed.Gaps, claimed.Vanished)
+	r.outcome.earlierRejects += plan.EarlierRejects(claimed.Steps)
+	for _, step := range claimed.Steps {
+		row := fileOutcome{file: step.File, reason: step.Reason}
+		if step.KeepsProgress() {
+			row.earlierRejects = step.Found.Rejects()
+		}
+		if step.Loads() {
+			row.counts = r.tally.AddFile(step.File.Name, step.File.Size, step.EarlierCounts())
+		}
+		r.outcome.files = append(r.outcome.files, row)
+	}
+	logReasons(log, r.outcome.files)
 }
 
-// noteVanished counts as gaps the files that this job set out to load, and that are gone.
-func (r *run) noteVanished(ctx context.Context, unnamed []*ledger.Entry) error {
-	if len(r.job.Index) > 0 {
-		return nil
-	}
-	var days *source.Days
-	if r.job.Date != "" {
-		days = new(r.job.days())
-	}
-	vanished := claim.Vanished(unnamed, r.job.sourcesHash(), days)
-	for _, e := range vanished {
-		r.noteGap(e.File, ", which an earlier run did not finish")
-	}
-	if !r.job.AllowGaps {
-		return nil
-	}
-	return r.claimer.Waive(ctx, vanished)
-}
-
-// fileToLoad is a step that loads its file.
-type fileToLoad struct {
-	step   *plan.Step
-	counts *tally.File
-}
-
-func (r *run) loadFiles(ctx, stopping context.Context, carrier *pipeline.Pipeline, keyGuard *guard.Guard, claimed *claim.Claim, found discovery) error {
-	files := r.announce(claimed.Steps)
+// loadFiles loads the mended rejects, and then the steps.
+func (r *run) loadFiles(ctx, stopping context.Context, w *writing, claimed *claim.Claim, mended []*pipeline.File) error {
 	if err := r.tally.CheckRejects(false); err != nil { // earlier runs may have spent the budget
 		return err
 	}
+	if !slices.ContainsFunc(r.outcome.files, func(f fileOutcome) bool { return f.counts != nil }) {
+		return nil
+	}
 	deleter := sweep.NewDeleter(r.collection, r.batchDocs)
 	load := func(sweeper sweep.Sweeper) error {
-		if err := r.stream(ctx, stopping, carrier, r.forPipeline(files, keyGuard, sweeper)); err != nil {
-			return r.withNextStep(err, slices.ContainsFunc(found.own, isStream))
+		if err := r.stream(ctx, stopping, w, r.forPipeline(w, claimed, sweeper, mended)); err != nil {
+			return r.withNextStep(err, slices.ContainsFunc(r.listing.Files, isStream))
 		}
-		if len(files) == 0 {
-			return nil
-		}
-		return r.claimer.CheckSameCollection(ctx, claimed)
+		return w.claimer.CheckSameCollection(ctx)
 	}
-	if !r.job.Prune && r.job.generatesIDs() {
-		return load(sweep.NewReplacer(deleter, r.target))
+	var err error
+	switch {
+	case r.job.Prune:
+		err = r.loadAndPrune(ctx, stopping, w, deleter, load)
+	case r.job.generatesIDs():
+		err = load(sweep.NewReplacer(deleter, r.target))
+	default:
+		err = load(sweep.Nothing)
 	}
-	if !r.job.Prune {
-		return load(sweep.Nothing)
+	if err != nil {
+		return err
 	}
+	return w.claimer.Release(ctx, claimed)
+}
 
-	pruner := sweep.NewPruner(deleter, r.decoding.Keying, r.ledger, claimed.Pruning, r.tally, sweep.PruneSettings{
+func (r *run) loadAndPrune(ctx, stopping context.Context, w *writing, deleter sweep.Deleter, load func(sweep.Sweeper) error) error {
+	pruner, err := sweep.NewPruner(stopping, deleter, r.decoding.Keying, w.claimer.Ledger(), r.tally, sweep.PruneSettings{
 		Most: *r.job.MaxPrune, Workers: pipeline.MostWorkers(r.job.Workers),
 	})
-	if err := pruner.Begin(stopping, claimed.Steps[0].Entry.Sequence); err != nil {
+	if err != nil {
 		return cmp.Or(context.Cause(stopping), err)
 	}
 	if err := load(pruner); err != nil {
@@ -120,59 +148,81 @@ func (r *run) loadFiles(ctx, stopping context.Context, carrier *pipeline.Pipelin
 	if r.tally.Progress().Rejected > 0 || len(r.outcome.gaps) > 0 {
 		return fmt.Errorf("%w: nothing was pruned, as there were rejects or missing files", ErrIncomplete)
 	}
-	return pruner.Prune(ctx, stopping, claimed.Unnamed(found.listing.Files), r.accounts.Checkpoint)
-}
-
-// announce tells the user and the summary of the plan, and returns the files to load.
-func (r *run) announce(steps []*plan.Step) (files []fileToLoad) {
-	nothingToLoad := !slices.ContainsFunc(steps, func(step *plan.Step) bool { return step.Load })
-	for _, step := range steps {
-		name, earlier := step.File.Name, step.Entry.Counts
-		row := fileOutcome{summary: &FileSummary{Name: name, Index: step.File.Index, Status: StatusSkipped, Reason: step.Reason, EarlierRejects: earlier.Rejected}}
-		if step.Load || step.RejectsCount || nothingToLoad {
-			r.outcome.earlierRejects += earlier.Rejected
-		}
-		if step.Load {
-			row.counts = r.tally.AddFile(name, step.File.Size, earlier)
-			files = append(files, fileToLoad{step: step, counts: row.counts})
-		}
-		r.outcome.files = append(r.outcome.files, row)
-		if !step.Load {
-			r.job.Log.Info(name + ": skipped: " + step.Reason)
-		} else if step.Reason != "" {
-			r.job.Log.Info(name + ": " + step.Reason)
-		}
-	}
-	return files
+	return pruner.Prune(ctx, stopping, w.accounts.Checkpoint)
 }
 
 // forPipeline gives each file its parts when its turn comes.
-func (r *run) forPipeline(files []fileToLoad, keyGuard *guard.Guard, sweeper sweep.Sweeper) pipeline.Files {
-	matchBase := idbase.New()
-	build := func(i int) *pipeline.File {
-		step, counts := files[i].step, files[i].counts
-		e, name := step.Entry, step.File.Name
-		base, sweeper := e.IDBase, sweeper
-		if len(r.job.Match) > 0 { // such an ID belongs to a key, not to a place in the file
-			base = matchBase.ForFile(i)
-		}
-		if !step.Save { // nothing would remember what was deleted
-			sweeper = sweep.Nothing
-		}
-		return &pipeline.File{
-			Source: step.File, Resume: e.Watermark, IDBase: base, Traffic: &counts.Traffic, Check: keyGuard.ForFile(name),
-			Settler: r.accounts.ForFile(settle.File{
-				Name: name, Attempt: fmt.Sprintf("%08x", uint32(xxh3.HashString(fmt.Sprint(e.File, e.IDBase, e.Started.UnixMilli())))),
-				Entry: e, IsStored: step.Save, IsWhole: r.job.Skip == 0 && r.job.Limit == 0,
-				Tally: counts, Sweeper: sweeper.ForFile(name, e, counts),
-			}),
-		}
-	}
+func (r *run) forPipeline(w *writing, claimed *claim.Claim, sweeper sweep.Sweeper, first []*pipeline.File) pipeline.Files {
+	rows := r.outcome.files[len(r.outcome.files)-len(claimed.Steps):]
 	return func(context.Context) iter.Seq[*pipeline.File] {
 		return func(yield func(*pipeline.File) bool) {
-			for i := 0; i < len(files) && yield(build(i)); {
-				i++
+			for _, f := range first {
+				if !yield(f) {
+					return
+				}
+			}
+			var skipped int64 // records, since the last file that was loaded
+			for i, step := range claimed.Steps {
+				if !step.Loads() {
+					skipped += step.SkippedRecords()
+					continue
+				}
+				f := r.fileOf(w, claimed, i, sweeper, rows[i].counts)
+				f.SkippedBefore, skipped = skipped, 0
+				if !yield(f) {
+					return
+				}
 			}
 		}
+	}
+}
+
+func (r *run) fileOf(w *writing, claimed *claim.Claim, i int, sweeper sweep.Sweeper, counts *tally.File) *pipeline.File {
+	step, d := claimed.Steps[i], claimed.Delivery(i)
+	origin := rejects.Origin{
+		Name:    step.File.Name,
+		Attempt: fmt.Sprintf("%08x", uint32(xxh3.HashString(fmt.Sprint(d.Place(), d.IDBase, d.Started.UnixMilli())))),
+	}
+	f := &pipeline.File{Source: step.File, Resume: d.Watermark, Seed: r.seeds(d.IDBase.Plus), Traffic: &counts.Traffic, Check: w.guard.ForFile(origin.Name)}
+	if d.Number == ledger.Stream {
+		f.Check = r.checkStream(claimed, w.guard, origin.Name)
+	} else if !r.job.NoHistory {
+		origin.Link = rejects.Link{Delivery: d.Number, IDBase: rejects.LinkBase(d.IDBase), Content: d.Content, Run: claimed.Sequence()}
+	}
+	if step.Err != nil { // it may be a file that is known under another name, so it must not be tried again now
+		f.Source = new(*step.File)
+		f.Source.Open = func(context.Context) (io.ReadCloser, error) { return nil, step.Err }
+	}
+	var reservedBefore int64
+	if step.Found != nil {
+		reservedBefore = step.Found.Reserved
+	}
+	f.Settler = w.accounts.ForFile(settle.File{
+		Origin: origin, Delivery: d, ReservedBefore: reservedBefore, Tally: counts,
+		Sweeper: sweeper.ForFile(sweep.File{IDBase: d.IDBase, Reserved: reservedBefore, Replacing: d.Replacing && !d.IsWider, Tally: counts}),
+	})
+	return f
+}
+
+// seeds returns a file's own seeds, unless IDs belong to keys and not to places in a file.
+func (r *run) seeds(own func(int64) idbase.Base) func(int64) idbase.Base {
+	if len(r.job.Match) == 0 {
+		return own
+	}
+	r.matchBase = r.matchBase.ForFile(1)
+	return r.matchBase.Plus
+}
+
+// checkStream also asks what the planner asks of a file whose start it has read.
+func (r *run) checkStream(claimed *claim.Claim, keyGuard *guard.Guard, name string) func([]record.Record) error {
+	check := keyGuard.ForFile(name)
+	isAsked := claimed.WasKeyed && !r.job.MixedIDs
+	return func(records []record.Record) error {
+		at := slices.IndexFunc(records, func(r record.Record) bool { return r.Outcome == record.Undecided })
+		if at >= 0 && isAsked && records[at].HasGeneratedKey {
+			return plan.AskAboutKey(name)
+		}
+		isAsked = isAsked && at < 0
+		return check(records)
 	}
 }

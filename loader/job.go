@@ -66,6 +66,7 @@ type Job struct {
 	Index     source.Selection
 	AllowGaps bool
 	Date      string
+	Lookback  int // days; negative for none
 	Timezone  *time.Location
 	Stdin     io.Reader                // what the source "-" reads; os.Stdin if nil
 	Dialers   map[string]source.Dialer // by URL scheme; see package remote
@@ -88,6 +89,7 @@ type Job struct {
 
 	Force     bool
 	IfChanged string
+	IfSeen    string
 	AnyOrder  bool
 	NoHistory bool
 	Shard     Shard
@@ -119,6 +121,7 @@ const (
 	DefaultBatchDocs     = 500
 	defaultBatchBytes    = 10_000_000
 	DefaultParallelFiles = 4
+	DefaultLookback      = 14
 	DefaultRejects       = "docload-rejects"
 	DefaultMaxRejects    = 1000
 	DefaultMaxPrune      = 10 // percent
@@ -131,6 +134,7 @@ func (j Job) withDefaults() Job {
 	j.Mode = cmp.Or(j.Mode, ModeInsert)
 	j.Compare = cmp.Or(j.Compare, CompareAuto)
 	j.Timezone = cmp.Or(j.Timezone, time.UTC)
+	j.Lookback = cmp.Or(j.Lookback, DefaultLookback)
 	j.Rejects = cmp.Or(j.Rejects, DefaultRejects)
 	j.MaxRejects = cmp.Or(j.MaxRejects, &Threshold{Value: DefaultMaxRejects})
 	j.MaxPrune = cmp.Or(j.MaxPrune, &Threshold{Value: DefaultMaxPrune, IsPercent: true})
@@ -176,8 +180,24 @@ func (j *Job) isFeed() bool { return slices.ContainsFunc(j.Sources, feed.IsAddre
 
 func (j *Job) overwrites() bool { return j.Mode == ModeUpsert || j.Mode == ModeMerge }
 
-// fingerprint covers every setting that changes what a file writes. It is a stored format: a new
-// setting must be left out while it has its default.
+// mayUndo reports whether an older record could undo a newer one.
+func (j *Job) mayUndo() bool { return j.overwrites() && j.NewerBy == "" }
+
+// selectionHash says which of a file's records are its records. Like the next two, it is a stored format.
+func (j *Job) selectionHash() string {
+	return fmt.Sprintf("%.4x", sha256.Sum256([]byte(j.Format.Records)))
+}
+
+// filterHash covers the settings that leave records out. It is empty if there are none.
+func (j *Job) filterHash() string {
+	if !j.isSubset() {
+		return ""
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%d %d %s", j.Skip, j.Limit, j.Shape.Where)))
+}
+
+// fingerprint covers every setting that changes what a record writes. A new setting
+// must be left out while it has its default.
 func (j *Job) fingerprint() string {
 	settings, _ := json.Marshal(struct { // plain strings cannot fail
 		Mode    Mode           `json:"mode"`

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/docload/docload/internal/testdb"
 	"github.com/docload/docload/internal/testenv"
@@ -24,6 +25,7 @@ type lab struct {
 	db     *testdb.DB
 	target loader.Target
 	dir    string
+	writes int64
 }
 
 func inLab(t *testing.T, test func(*lab)) {
@@ -34,15 +36,22 @@ func inLab(t *testing.T, test func(*lab)) {
 	})
 }
 
+func (l *lab) path(name string) string { return filepath.Join(l.dir, name) }
+
+// write gives each file a time of its own, as the file system's clock may not tick between two.
 func (l *lab) write(name string, lines ...string) {
-	testenv.Require(l, os.WriteFile(filepath.Join(l.dir, name), []byte(strings.Join(lines, "\n")+"\n"), 0o600))
+	l.writes++
+	modified := time.Unix(1e9+l.writes, 0)
+	testenv.Require(l, os.MkdirAll(filepath.Dir(l.path(name)), 0o755))
+	testenv.Require(l, os.WriteFile(l.path(name), []byte(strings.Join(lines, "\n")+"\n"), 0o600))
+	testenv.Require(l, os.Chtimes(l.path(name), modified, modified))
 }
 
 // job loads files of the lab's folder.
 func (l *lab) job(names ...string) loader.Job {
-	job := loader.Job{Rejects: filepath.Join(l.dir, "rejects")}
+	job := loader.Job{Rejects: l.path("rejects")}
 	for _, name := range names {
-		job.Sources = append(job.Sources, filepath.Join(l.dir, name))
+		job.Sources = append(job.Sources, l.path(name))
 	}
 	return job
 }

@@ -3,11 +3,13 @@ package loader
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"time"
 
 	"github.com/docload/docload/loader/internal/pipeline"
 	"github.com/docload/docload/loader/internal/tally"
+	"github.com/docload/docload/loader/source"
 )
 
 // outcome is what the stages of a run leave for its summary, beside the tally.
@@ -22,20 +24,53 @@ type outcome struct {
 }
 
 type fileOutcome struct {
-	summary *FileSummary
-	counts  *tally.File // nil if the file is skipped
+	file           *source.File
+	reason         string
+	earlierRejects int64
+	counts         *tally.File // nil if the file is skipped
+}
+
+// logReasons gives each file a line, but only one to many files that have the same reason.
+func logReasons(log *slog.Logger, files []fileOutcome) {
+	const mostShown = 3
+	counts := map[string]int{}
+	var reasons []string
+	for _, f := range files {
+		reason := f.describe()
+		counts[reason]++
+		if counts[reason] == 1 {
+			reasons = append(reasons, reason)
+		}
+	}
+	for _, f := range files {
+		if reason := f.describe(); reason != "" && counts[reason] <= mostShown {
+			log.Info(f.file.Name + ": " + reason)
+		}
+	}
+	for _, reason := range reasons {
+		if reason != "" && counts[reason] > mostShown {
+			log.Info(fmt.Sprintf("%d files: %s", counts[reason], reason))
+		}
+	}
+}
+
+func (f fileOutcome) describe() string {
+	if f.counts == nil {
+		return "skipped: " + f.reason
+	}
+	return f.reason
 }
 
 // summarize ends the run's parts, and reports what they did.
 func (r *run) summarize() (_ *Summary, err error) {
 	result := r.tally.Result()
 	s := &Summary{
-		Counts: result.Counts, Files: []*FileSummary{}, Target: r.target.String(), Gaps: r.outcome.gaps, Warnings: result.Warnings,
+		Counts: result.Counts, Files: []*FileSummary{}, Target: r.target.String(), Days: r.scope.describeDays(), Gaps: r.outcome.gaps, Warnings: result.Warnings,
 	}
 	s.RejectFiles, err = r.rejects.Close()
 	s.Seconds = time.Since(r.outcome.started).Seconds()
 	for _, f := range r.outcome.files {
-		s.Files = append(s.Files, f.complete())
+		s.Files = append(s.Files, f.summary())
 	}
 	if s.Read > 0 {
 		s.WaitedFor = r.outcome.waitedFor
@@ -51,16 +86,17 @@ func (r *run) summarize() (_ *Summary, err error) {
 	return s, err
 }
 
-func (f fileOutcome) complete() *FileSummary {
+func (f fileOutcome) summary() *FileSummary {
+	s := &FileSummary{Name: f.file.Name, Index: f.file.Index, Status: StatusSkipped, Reason: f.reason, EarlierRejects: f.earlierRejects}
 	if f.counts == nil {
-		return f.summary
+		return s
 	}
 	counts, isFinished := f.counts.Result()
-	f.summary.Counts, f.summary.Status = counts, StatusFailed
+	s.Counts, s.Status = counts, StatusFailed
 	if isFinished {
-		f.summary.Status = StatusLoaded
+		s.Status = StatusLoaded
 	}
-	return f.summary
+	return s
 }
 
 func (r *run) addDryRun(s *Summary, added int64) {
@@ -107,7 +143,7 @@ func (r *run) withNextStep(err error, hasStream bool) error {
 		return fmt.Errorf("%w; a pipe or --no-history cannot resume, so running it again adds records without IDs again", err)
 	case r.job.Force:
 		return fmt.Errorf("%w; leave --force out to continue, as it starts over", err)
-	case errors.Is(err, ErrStopped) && !isForgotten && !r.job.isSubset():
+	case errors.Is(err, ErrStopped) && !isForgotten:
 		return fmt.Errorf("%w; running it again continues from here", err)
 	}
 	return err

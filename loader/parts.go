@@ -5,21 +5,20 @@ import (
 	"context"
 	"time"
 
+	"github.com/docload/docload/internal/idbase"
 	"github.com/docload/docload/loader/format"
 	"github.com/docload/docload/loader/history"
-	"github.com/docload/docload/loader/internal/claim"
 	"github.com/docload/docload/loader/internal/client"
 	"github.com/docload/docload/loader/internal/dryrun"
 	"github.com/docload/docload/loader/internal/input"
 	"github.com/docload/docload/loader/internal/itemstore"
 	"github.com/docload/docload/loader/internal/lease"
-	"github.com/docload/docload/loader/internal/ledger"
 	"github.com/docload/docload/loader/internal/pipeline"
 	"github.com/docload/docload/loader/internal/record"
 	"github.com/docload/docload/loader/internal/rejects"
-	"github.com/docload/docload/loader/internal/settle"
 	"github.com/docload/docload/loader/internal/tally"
 	"github.com/docload/docload/loader/shape"
+	"github.com/docload/docload/loader/source"
 )
 
 // run is the parts of one Run that can be built before the database has been reached.
@@ -34,13 +33,16 @@ type run struct {
 	collection client.Collection  // the client, or the dry run around it
 	dryRun     *dryrun.Collection // nil unless it is one
 	lease      lease.Lease
-	ledger     *ledger.Ledger
-	claimer    *claim.Claimer
+	items      *itemstore.Store
 	rejects    rejects.Saver
-	accounts   *settle.Accounts
 	tally      *tally.Tally
 
-	outcome outcome
+	scope     scope
+	listing   *source.Listing // what was found within it
+	matchBase idbase.Base     // of the last file's IDs under --match
+	// originalsFilter is the job's before it was adapted to mended rejects.
+	originalsFilter string
+	outcome         outcome
 }
 
 // newRun is the one place where a dry run, or a run with no history, is given other parts.
@@ -48,6 +50,7 @@ func newRun(stopping context.Context, target Target, job *Job) *run {
 	r := &run{
 		job: job, target: target, decoding: job.decoding(target),
 		tally:   tally.New(tally.NewRejectBudget(*job.MaxRejects, job.isFeed())),
+		listing: &source.Listing{}, matchBase: idbase.New(),
 		outcome: outcome{started: time.Now(), billedBefore: target.Billed()},
 	}
 	announcement, pace := "loading into ", job.pace(target.Limits())
@@ -59,18 +62,16 @@ func newRun(stopping context.Context, target Target, job *Job) *run {
 	r.batchDocs = pacer.BatchDocs(min(job.BatchDocs, target.Limits().BatchDocs))
 	r.caller = client.NewCaller(stopping, job.Retry, pacer.SlowDown, job.Log)
 
-	var items *itemstore.Store
 	r.lease = lease.Unstored(target.String(), job.Retry.Timeout, job.Log)
 	switch {
 	case job.NoHistory:
-		items = itemstore.New(itemstore.None, "", "")
+		r.items = itemstore.New(itemstore.None, "", "")
 	case job.DryRun:
-		items = readOnlyItems(target, r.caller)
+		r.items = readOnlyItems(target, r.caller)
 	default:
-		items = itemstore.New(client.History(target, r.caller), target.Name(), lease.NewRunName(target.ConnectionID()))
-		r.lease = lease.New(items, job.leaseTerms(), job.Log)
+		r.items = itemstore.New(client.History(target, r.caller), target.Name(), lease.NewRunName(target.ConnectionID()))
+		r.lease = lease.New(r.items, job.leaseTerms(), job.Log)
 	}
-	r.ledger = ledger.New(items)
 
 	r.client = client.New(target, r.caller, pacer, r.lease, client.Settings{BatchBytes: job.BatchBytes, ByMatch: len(job.Match) > 0})
 	r.collection, r.rejects = r.client, rejects.NewStore(job.Rejects)
@@ -78,9 +79,6 @@ func newRun(stopping context.Context, target Target, job *Job) *run {
 		r.dryRun = dryrun.New(r.client, r.decoding.Keying)
 		r.collection, r.rejects = r.dryRun, rejects.Discard
 	}
-	r.claimer = claim.New(r.ledger, r.collection, r.lease, job.sharesLease())
-	syncDatabase := func(ctx context.Context) error { return r.caller.Do(ctx, target.Sync) }
-	r.accounts = settle.New(r.rejects, r.ledger, syncDatabase, job.Log)
 	return r
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
-	"github.com/docload/docload/internal/idbase"
 	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/feed"
 	"github.com/docload/docload/loader/format"
@@ -37,8 +36,8 @@ func Preview(ctx context.Context, model Model, job Job, count int, visit func(do
 	listing := &source.Listing{}
 	var err error
 	if job.isFeed() {
-		listing.Files = []source.File{feed.Live(job.Sources[0])}
-	} else if listing, err = job.find(ctx, job.days()); err != nil {
+		listing.Files = []*source.File{feed.Live(job.Sources[0])}
+	} else if listing, err = job.find(ctx, job.scope()); err != nil {
 		return err
 	}
 	defer listing.Close()
@@ -74,7 +73,7 @@ type previewer struct {
 
 func (v *previewer) wantsMore() bool { return v.left > 0 && !v.subset.IsFull() }
 
-func (v *previewer) previewFile(ctx context.Context, f source.File) error {
+func (v *previewer) previewFile(ctx context.Context, f *source.File) error {
 	prefetch := v.opener.Prefetch(ctx, f, new(input.Traffic))
 	defer prefetch.Close()
 	reader, err := prefetch.Open(nil)
@@ -93,11 +92,7 @@ func (v *previewer) previewFile(ctx context.Context, f source.File) error {
 		if !v.subset.Takes() {
 			continue
 		}
-		r := &record.Record{Item: item}
-		if r.Err == nil {
-			v.decoder.Decode(nil, reader, idbase.Base{}, r)
-		}
-		if err := v.show(f.Name, r); err != nil {
+		if err := v.show(f.Name, v.decoder.DecodeAlone(reader, item)); err != nil {
 			return err
 		}
 	}

@@ -13,7 +13,9 @@ import (
 	"github.com/docload/docload/loader/internal/commit"
 	"github.com/docload/docload/loader/internal/guard"
 	"github.com/docload/docload/loader/internal/input"
+	"github.com/docload/docload/loader/internal/mend"
 	"github.com/docload/docload/loader/internal/pipeline"
+	"github.com/docload/docload/loader/internal/settle"
 )
 
 // Run loads a job's files into a target. It returns a nil error only if everything is in, and a
@@ -31,6 +33,7 @@ func Run(ctx context.Context, target Target, job Job) (*Summary, error) {
 	r := newRun(stopping, target, &job)
 	err := r.load(ctx, stopping, abort)
 	summary, closeErr := r.summarize()
+	summary.Question, _ = errors.AsType[*Question](err)
 	if usage, ok := errors.AsType[*UsageError](err); ok && summary.Written > 0 && !job.DryRun {
 		err = usage.Err // too late to promise that nothing was written
 	}
@@ -50,14 +53,28 @@ func untilStopped(ctx context.Context, stop <-chan struct{}) context.Context {
 	return ctx
 }
 
+// writing is the parts of a run that need its lease and its history.
+type writing struct {
+	claimer  *claim.Claimer
+	guard    *guard.Guard
+	accounts *settle.Accounts
+	pipeline *pipeline.Pipeline
+}
+
 // load goes through the stages of a run. Until records are in flight there is nothing to drain, so the
 // stages before that end with stopping.
 func (r *run) load(ctx, stopping context.Context, abort context.CancelCauseFunc) error {
-	found, err := r.discover(ctx, stopping)
+	defer func() { r.listing.Close() }()
+	var isMending bool
+	var err error
+	if !r.job.catchesUp() { // a mistyped source need not wait for the database
+		if err = r.discover(ctx, stopping, r.job.scope()); err == nil {
+			isMending, err = r.adaptToRejects()
+		}
+	}
 	if err != nil {
 		return cmp.Or(context.Cause(stopping), err)
 	}
-	defer found.listing.Close()
 	order, keyGuard, err := r.connect(stopping)
 	if err == nil {
 		err = r.lease.Acquire(stopping)
@@ -66,17 +83,35 @@ func (r *run) load(ctx, stopping context.Context, abort context.CancelCauseFunc)
 		return cmp.Or(context.Cause(stopping), err)
 	}
 	defer r.lease.Keep(ctx, abort)()
-	claimed, err := r.claim(stopping, found, order)
+
+	claimer, claimed, mended, err := r.prepare(ctx, stopping, isMending)
 	if err != nil {
 		return cmp.Or(context.Cause(stopping), err)
 	}
-	carrier := r.newPipeline(ctx, claimed, order)
-	defer func() { r.outcome.waitedFor = r.longestWait(carrier) }()
+	w := r.newWriting(ctx, claimer, keyGuard, order, isMending)
+	defer func() { r.outcome.waitedFor = r.longestWait(w.pipeline) }()
 	defer r.reportProgress()()
 	if r.job.isFeed() {
-		return r.loadFeed(ctx, stopping, carrier, keyGuard)
+		return r.loadFeed(ctx, stopping, w, claimed)
 	}
-	return r.loadFiles(ctx, stopping, carrier, keyGuard, claimed, found)
+	first := r.announceMended(w, mended)
+	r.announce(claimed)
+	return r.loadFiles(ctx, stopping, w, claimed, first)
+}
+
+// prepare puts all that a crash must not forget into the history.
+func (r *run) prepare(ctx, stopping context.Context, isMending bool) (claimer *claim.Claimer, claimed *claim.Claim, mended []*mend.File, err error) {
+	claimer, err = claim.Open(stopping, r.items, r.collection, r.lease, r.job.forClaim())
+	if err == nil && r.job.catchesUp() {
+		err = r.catchUp(ctx, stopping, claimer)
+	}
+	if err == nil && isMending {
+		mended, err = r.prepareMended(stopping, claimer.Ledger())
+	}
+	if err == nil {
+		claimed, err = r.claim(ctx, stopping, claimer)
+	}
+	return claimer, claimed, mended, err
 }
 
 // ordering is how much may be in flight at once without changing the result.
@@ -111,28 +146,32 @@ func (r *run) connect(ctx context.Context) (ordering, *guard.Guard, error) {
 	return order, keyGuard, err
 }
 
-func (r *run) newPipeline(ctx context.Context, claimed *claim.Claim, order ordering) *pipeline.Pipeline {
-	job := r.job
-	committer := commit.New(r.collection, r.caller, r.decoding.Keying, r.target.Limits(), claimed.Collection, commit.Settings{
-		Mode: job.Mode, NewerBy: job.NewerBy, Compare: job.Compare, ReadsAll: job.DryRun, CountsExactly: job.Prune, InOrder: order.inOrder,
+func (r *run) newWriting(ctx context.Context, claimer *claim.Claimer, keyGuard *guard.Guard, order ordering, isMending bool) *writing {
+	job, found := r.job, claimer.Collection()
+	committer := commit.New(r.collection, r.caller, r.decoding.Keying, r.target.Limits(), found, commit.Settings{
+		Mode: job.Mode, NewerBy: job.NewerBy, Compare: job.Compare, ReadsAll: job.DryRun || isMending, CountsExactly: job.Prune, InOrder: order.inOrder,
 	})
 	repeats := pipeline.RepeatsFold
 	if order.inOrder {
 		repeats = pipeline.RepeatsApart
-	} else if claimed.Collection.MayRefuse != nil {
+	} else if found.MayRefuse != nil {
 		repeats = pipeline.RepeatsCount
 	}
-	opener := job.opener(r.decoding.Shape, r.ledger.TypeKeeper(ctx))
-	return pipeline.New(opener, input.NewSubset(job.Skip, job.Limit), r.decoding, committer, pipeline.Settings{
-		BatchDocs: r.batchDocs, Repeats: repeats, Workers: order.workers, ParallelFiles: job.ParallelFiles, AnyOrder: job.AnyOrder && !job.isFeed(),
-		ShouldStop: func() error { return r.tally.CheckRejects(false) },
-	})
+	opener := job.opener(r.decoding.Shape, claimer.Ledger().TypeKeeper(ctx))
+	syncDatabase := func(ctx context.Context) error { return r.caller.Do(ctx, r.target.Sync) }
+	return &writing{
+		claimer: claimer, guard: keyGuard, accounts: settle.New(r.rejects, claimer.Ledger(), syncDatabase, job.Log),
+		pipeline: pipeline.New(opener, input.NewSubset(job.Skip, job.Limit), r.decoding, committer, pipeline.Settings{
+			BatchDocs: r.batchDocs, Repeats: repeats, Workers: order.workers, ParallelFiles: job.ParallelFiles, AnyOrder: job.AnyOrder && !job.isFeed(),
+			ShouldStop: func() error { return r.tally.CheckRejects(false) },
+		}),
+	}
 }
 
 // stream runs files through the pipeline, and saves its progress even if it fails.
-func (r *run) stream(ctx, stopping context.Context, carrier *pipeline.Pipeline, files pipeline.Files) error {
-	return r.accounts.WithCheckpoints(ctx, func(ctx context.Context) error {
-		if err := carrier.Run(ctx, stopping, files); err != nil {
+func (r *run) stream(ctx, stopping context.Context, w *writing, files pipeline.Files) error {
+	return w.accounts.WithCheckpoints(ctx, func(ctx context.Context) error {
+		if err := w.pipeline.Run(ctx, stopping, files); err != nil {
 			return err
 		}
 		return r.tally.CheckRejects(true)

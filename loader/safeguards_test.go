@@ -91,15 +91,6 @@ func TestEmptiedCollectionForgetsItsTypes(t *testing.T) {
 		l.write("2.csv", "name,v", "b,7")
 		l.run(nil, l.job("1.csv"))
 		l.db.Empty()
-		// Clearing the entries is what would keep the next run from trying again, so it must not follow this failure.
-		l.on(memory.Put, func(_ context.Context, call memory.Call) memory.Fault {
-			if strings.HasSuffix(call.Items[0].ID, ".types") {
-				return memory.Fault{Err: errCrash}
-			}
-			return memory.Fault{}
-		})
-		l.run(errCrash, l.job("2.csv"))
-		l.heal()
 		l.run(nil, l.job("2.csv"))
 		l.db.Want(`{"name":"b","v":7}`)
 	})
@@ -132,15 +123,15 @@ func isState(put memory.Call, state string) bool {
 	return stored == state
 }
 
-// The crashed run stores no watermark, and gets much further than it could have had in flight.
+// The crashed run stores no watermark, so only its reserved IDs say how far it may have got.
 func TestReplacingFindsAllThatACrashedRunStored(t *testing.T) {
 	inLab(t, func(l *lab) {
-		l.write("a.json", numbered(`{"n":%d}`, 1, 2000)...)
+		l.write("a.json", numbered(`{"n":%d}`, 1, 20_000)...)
 		job := l.job("a.json")
-		job.BatchDocs, job.Workers, job.IfChanged = 10, 1, history.Replace
+		job.IfChanged = history.Replace
 		var puts atomic.Int64
 		l.on(memory.Put, func(_ context.Context, call memory.Call) memory.Fault {
-			if strings.Contains(call.Items[0].ID, ".file.") && puts.Add(1) > 1 {
+			if strings.Contains(call.Items[0].ID, ".delivery.") && puts.Add(1) > 1 {
 				return memory.Fault{Err: errCrash}
 			}
 			return memory.Fault{}
@@ -165,7 +156,7 @@ func TestSharedStartDoesNotClearAnotherWorkersFile(t *testing.T) {
 			if call.Kind == memory.Inspect {
 				inspections++
 			}
-			if call.Kind == memory.List && inspections == 2 { // the first was to make contact
+			if call.Kind == memory.Get && inspections == 2 { // the first was to make contact
 				l.heal()
 				l.run(nil, second)
 			}
@@ -203,7 +194,7 @@ func TestOfTwoEqualSharedJobsOneGetsAllTheFiles(t *testing.T) {
 			}
 			isLeader := leader == body.Lookup("writer").StringValue()
 			mu.Unlock()
-			if hasFirstFile := strings.HasSuffix(body.Lookup("file").StringValue(), "/0.json"); isLeader != hasFirstFile {
+			if hasFirstFile := strings.HasSuffix(body.Lookup("name").StringValue(), "/0.json"); isLeader != hasFirstFile {
 				time.Sleep(time.Millisecond)
 			}
 			time.Sleep(time.Millisecond)

@@ -57,6 +57,8 @@ type Summary struct {
 	Counts
 	Files       []*FileSummary `json:"files"`
 	Target      string         `json:"target,omitempty"`
+	Days        []string       `json:"days,omitempty"` // that were looked at, written as for --date
+	Question    *Question      `json:"question,omitempty"`
 	Gaps        []string       `json:"gaps,omitempty"`
 	RejectFiles []string       `json:"reject_files,omitempty"`
 	Warnings    []Warning      `json:"warnings,omitempty"`

@@ -53,7 +53,7 @@ var commands = []command{
 	{config.Preview, "preview SOURCE...", "Print the first documents as they would be stored; needs no database", `
   docload preview ftp://files.example.com/big.csv.gz -n 5
   docload preview pets.xml --records pet --type born=date`, (*app).preview},
-	{config.Status, "status", "Show what the history says of each file", `
+	{config.Status, "status", "Show what has been loaded, and what needs attention", `
   docload status --to mongodb://localhost/shelter --collection pets`, (*app).status},
 	{config.Export, "export", "Write a collection out as JSON", `
   docload export --from mongodb://localhost/shelter -c pets -o pets.ndjson.zst
@@ -104,7 +104,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 		err = errors.Join(err, printJSON(resultOf(a.summary, err)))
 	}
 	if err != nil {
-		a.console.logger().Error(err.Error())
+		a.console.printError(err)
 	}
 	return exitCode(err)
 }

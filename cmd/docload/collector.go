@@ -10,6 +10,9 @@ import (
 // usualMemoryLimit leaves room, under 128 MB, for the program's code and for what the collector overshoots.
 const usualMemoryLimit = 72 << 20
 
+// highestUsualLimit is for a heap of many small objects, which overshoots less and costs more to collect.
+const highestUsualLimit = 90 << 20
+
 // tuneCollector trades memory that a run has to spare for fewer collections, unless the user has tuned it.
 func tuneCollector() {
 	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") != "" {
@@ -21,12 +24,14 @@ func tuneCollector() {
 
 // followLiveHeap sets the memory limit now, and again after each collection. Under a fixed limit, a live
 // heap that is larger than foreseen would have the collector run without pause. A collection costs by the
-// part of the heap that holds pointers, so that much room is left for garbage. Plain bytes need far less.
+// part of the heap that holds pointers, so twice that is left for garbage, or half of it where memory is
+// short. Plain bytes need far less.
 func followLiveHeap(leastLimit int64) {
 	heap := []runtimemetrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	runtimemetrics.Read(heap)
 	live, withPointers := int64(heap[0].Value.Uint64()), int64(heap[1].Value.Uint64())
 	const runtimeOwn = 12 << 20 // stacks, and the collector's own tables
-	debug.SetMemoryLimit(max(leastLimit, runtimeOwn+live+max(withPointers, live/8)))
+	ample, least := runtimeOwn+live+2*withPointers, runtimeOwn+live+max(withPointers/2, live/8)
+	debug.SetMemoryLimit(max(leastLimit, min(ample, highestUsualLimit), least))
 	runtime.AddCleanup(new(*int), followLiveHeap, leastLimit) // a pointer, as tiny plain values are not freed singly
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -11,6 +12,8 @@ import (
 	"unicode"
 
 	"golang.org/x/term"
+
+	"github.com/docload/docload/loader"
 )
 
 // console is standard error: messages, progress and the summary.
@@ -62,6 +65,20 @@ func (c *console) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.out.Write(p)
+}
+
+// printError gives each choice of a question its own line.
+func (c *console) printError(err error) {
+	question, isQuestion := errors.AsType[*loader.Question](err)
+	if !isQuestion || c.json {
+		c.logger().Error(err.Error())
+		return
+	}
+	lines := question.Lines()
+	c.logger().Error(strings.Replace(err.Error(), question.Error(), lines[0], 1))
+	for _, choice := range lines[1:] {
+		fmt.Fprintln(c, escapeControls(choice))
+	}
 }
 
 // plainHandler prints a message as one line for people.

@@ -1,7 +1,9 @@
 package main
 
 import (
-	"maps"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
@@ -23,12 +25,12 @@ func TestWhatCountsAsTheSameFile(t *testing.T) {
 		for _, spelling := range []string{"./b/../a/x.json.gz", u.path("a/x.json.gz"), "link/x.json.gz", "a"} {
 			u.load(exitOK, spelling, "--id", "k").statuses("skipped").says("skipped", "--force")
 		}
+		u.writeBytes("a/x.json.gz", compressed(".zst", "{\"k\":1,\"v\":1}\r\n"))
+		u.load(exitOK, "a", "--id", "k").statuses("skipped")
+
 		old := time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC)
 		u.ok(os.Chtimes(u.path("b/x.json.gz"), old, old))
 		u.load(exitOK, "b/x.json.gz", "--id", "k").statuses("loaded")
-
-		u.writeBytes("a/x.json.gz", compressed(".zst", "{\"k\":1,\"v\":1}\r\n"))
-		u.load(exitOK, "a", "--id", "k").statuses("skipped")
 		u.write("b/x.json.gz", `{"k":2,"v":2}`)
 		u.ok(os.Chtimes(u.path("b/x.json.gz"), old, old))
 		u.load(exitOK, "b", "--id", "k").counts(1, 0, 0, 0)
@@ -111,15 +113,16 @@ func TestLostCollectionIsLoadedAgain(t *testing.T) {
 	})
 }
 
-func TestSubsetNeverMarksAFileLoaded(t *testing.T) {
+func TestSubsetIsASettingLikeAnyOther(t *testing.T) {
 	onBoth(t, func(u *user) {
 		u.write("a.json", records(`{"n":%d}`, 1, 9)...)
 		u.load(exitOK, "a.json", "--skip", "2", "--limit", "3").counts(3, 0, 0, 0)
 		u.db.Want(records(`{"n":%d}`, 3, 5)...)
+		u.load(exitOK, "a.json", "--skip", "2", "--limit", "3").statuses("skipped")
 		u.load(exitOK, "a.json", "--where", "n > 4").counts(4, 1, 4, 0)
+		u.load(exitOK, "a.json", "--where", "n > 4").statuses("skipped")
 		u.load(exitOK, "a.json").counts(2, 7, 0, 0)
-		u.load(exitOK, "a.json", "--limit", "1").counts(0, 1, 0, 0)
-		u.load(exitOK, "a.json").statuses("skipped")
+		u.load(exitOK, "a.json", "--limit", "1").statuses("skipped")
 		u.db.Want(records(`{"n":%d}`, 1, 9)...)
 	})
 }
@@ -204,6 +207,43 @@ func TestStatus(t *testing.T) {
 		}
 		u.contains(u.run(exitOK, "status", "--to", u.db.URL, "-c", "pets").stdout.String(), "p9.json", "loaded", `line 2: field "a"`)
 	})
+}
+
+func TestManyFilesTakeFewLines(t *testing.T) {
+	u := onMongo(t)
+	for _, n := range records("%d", 1, 60) {
+		u.write("in/p"+n+".json", `{"n":`+n+`}`)
+	}
+	u.write("in/p7.json", `{"n":7}`, "broken")
+	to := []string{"--to", u.db.URL, "-c", testdb.Collection}
+	u.load(exitIncomplete, "in")
+	rerun := u.run(exitIncomplete, append([]string{"load", "in"}, to...)...)
+	brief := u.run(exitOK, append([]string{"status"}, to...)...).stdout.String()
+	whole := u.run(exitOK, append([]string{"status", "--all"}, to...)...).stdout.String()
+	for _, text := range []string{rerun.stderr.String() + rerun.stdout.String(), brief} {
+		if strings.Count(text, "\n") > 10 {
+			u.Errorf("it is too long:\n%s", text)
+		}
+	}
+	u.contains(brief, "60 loaded", "p7.json", "--all")
+	u.contains(whole, "p1.json", "p60.json")
+}
+
+func TestSameRecordsUnderANewURL(t *testing.T) {
+	u := onMongo(t)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, `{"policy":"`+strings.Trim(r.URL.Query().Get("policy"), `"<>`)+`"}`)
+	}))
+	defer server.Close()
+	u.load(exitOK, server.URL+"/a.json?jwt=first")
+	asked := u.load(exitUsage, server.URL+"/a.json?jwt=latter").says("\n  --if-seen skip", "\n  --if-seen load").hides("latter")
+	if q := asked.Question; q == nil || len(q.Choices) != 2 || q.Choices[0].Flag != "--if-seen skip" {
+		u.Errorf("the summary's question is %+v", q)
+	}
+	u.load(exitOK, server.URL+"/a.json?jwt=latter", "--if-seen", "skip").statuses("skipped")
+	u.load(exitOK, server.URL+"/a.json?policy=car")
+	u.load(exitOK, server.URL+"/a.json?policy=home")
+	u.db.Want(`{"policy":""}`, `{"policy":"car"}`, `{"policy":"home"}`)
 }
 
 func TestResumeAfterKill(t *testing.T) {
@@ -292,23 +332,4 @@ func TestStalledRunLosesItsLeaseAndStopsWriting(t *testing.T) {
 		stalled.signal(syscall.SIGCONT).exits(exitHeld).says("took the lease")
 		u.db.Want(records(`{"k":%d,"v":"new"}`, 1, 2000)...)
 	})
-}
-
-// This entry is as format 1 stores it. Every later version must still skip its file and keep its IDs.
-func TestHistoryFormatOne(t *testing.T) {
-	u := onMongo(t)
-	u.write("a.csv", "n,name", "1,x", "2,y", "3,z")
-	u.load(exitOK, "a.csv")
-	ids := slices.Sorted(maps.Keys(u.db.Dump(testdb.Collection)))
-	history := u.db.Mongo.Collection("_docload")
-	stored, err := history.FindOne(t.Context(), bson.M{"item.state": "loaded"}).Raw()
-	u.ok(err)
-	u.contains(testdb.Normal(stored.String()), `"format":{"$numberInt":"1"}`, `"settings":"2a0419dadcbd21f5dd99bbfc"`,
-		`"watermark":{"digest":{"$numberLong":"5666301154397232925"},"records":{"$numberLong":"3"}}`, `"_id":"3be1d422a46085e17f4a19d3.file.`)
-	u.load(exitOK, "a.csv", "--force")
-	if again := slices.Sorted(maps.Keys(u.db.Dump(testdb.Collection))); !slices.Equal(ids, again) {
-		t.Errorf("the IDs were %v and are %v", ids, again)
-	}
-	u.ok(errorOf(history.UpdateMany(t.Context(), bson.D{}, bson.M{"$set": bson.M{"item.format": 2}})))
-	u.load(exitFailed, "a.csv").says("upgrade docload")
 }

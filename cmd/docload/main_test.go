@@ -45,9 +45,13 @@ type user struct {
 	dir   string
 	env   []string
 	stdin io.Reader
+	// program is the binary, unless a test has set an older one.
+	program string
 }
 
-func newUser(t *testing.T, db *testdb.DB) *user { return &user{T: t, db: db, dir: t.TempDir()} }
+func newUser(t *testing.T, db *testdb.DB) *user {
+	return &user{T: t, db: db, dir: t.TempDir(), program: binary}
+}
 
 func onBoth(t *testing.T, test func(*user)) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) { test(newUser(t, db)) })
@@ -135,7 +139,7 @@ func (u *user) start(args ...string) *process {
 	u.Helper()
 	ctx, cancel := context.WithTimeout(u.Context(), 2*time.Minute)
 	u.Cleanup(cancel)
-	p := &process{user: u, cmd: exec.CommandContext(ctx, binary, args...)}
+	p := &process{user: u, cmd: exec.CommandContext(ctx, u.program, args...)}
 	p.cmd.Dir, p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = u.dir, u.stdin, &p.stdout, &p.stderr
 	p.cmd.Env, p.cmd.SysProcAttr, p.cmd.WaitDelay = slices.Concat(os.Environ(), []string{"HOME=" + u.dir}, u.env), testenv.DieWithParent(), time.Second
 	u.ok(p.cmd.Start())

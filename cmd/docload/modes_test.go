@@ -234,7 +234,7 @@ func TestDryRunWritesNothing(t *testing.T) {
 			u.Errorf("%+v", p.Billing)
 		}
 		u.write("b.json", "{")
-		u.load(exitIncomplete, "b.json", "--dry-run").says("b.json line 1")
+		u.load(exitIncomplete, "b.json", "--id", "k", "--dry-run").says("b.json line 1")
 		if _, err := os.Stat(u.path("docload-rejects")); err == nil || !maps.Equal(docs, u.db.Dump(testdb.Collection)) || !maps.Equal(history, u.db.Dump("_docload")) {
 			u.Error("something was written")
 		}

@@ -36,9 +36,11 @@ func TestBackfill(t *testing.T) {
 			return u.load(code, append(args, "{date:DD/MM/YYYY}.json", "--id", "k", "--date", days)...)
 		}
 		load(exitIncomplete, "2030-12-31..2031-01-02").statuses("loaded loaded").says("missing: 01/01/2031.json")
-		load(exitUsage, "2030-12-30").says("older than 2031-01-02", "--force")
-		load(exitUsage, "2030-12-30..2031-01-02").says("untouched")
-		load(exitOK, "2030-12-30..2031-01-02", "--force", "--allow-gaps").counts(3, 0, 0, 0)
+		load(exitOK, "2030-12-30").statuses("loaded loaded loaded").says("to follow 30/12/2030.json")
+		u.write("29/12/2030.json", `{"k":1,"day":"29/12/2030"}`)
+		u.ok(os.Remove(u.path("31/12/2030.json")))
+		load(exitUsage, "2030-12-29").says("31/12/2030.json", "--date 2030-12-29..2031-01-02 --force")
+		load(exitOK, "2030-12-29..2031-01-02", "--force", "--allow-gaps").counts(3, 0, 0, 0)
 		u.db.Want(`{"k":1,"day":"02/01/2031"}`)
 	})
 }

@@ -58,7 +58,8 @@ func TestRejectsMendedInTwoRoundsLoadOnce(t *testing.T) {
 	u.write(saved, `{"a":2}`, `{"a":3,}`)
 	u.load(exitIncomplete, "docload-rejects").counts(1, 0, 0, 1)
 	u.write(saved, `{"a":2}`, `{"a":3}`)
-	u.load(exitOK, "docload-rejects").counts(1, 0, 0, 0)
+	u.load(exitOK, "docload-rejects").counts(1, 1, 0, 0)
+	u.load(exitOK, "a.json").statuses("skipped")
 	u.db.Want(`{"a":1}`, `{"a":2}`, `{"a":3}`)
 }
 

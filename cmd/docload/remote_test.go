@@ -188,7 +188,7 @@ func TestTransferNeverMixesVersions(t *testing.T) {
 			u := onMongo(t)
 			var requests atomic.Int64
 			url := u.handle(func(w http.ResponseWriter, _ *http.Request) {
-				version := min(requests.Add(1)/3, 1)
+				version := min(requests.Add(1)/4, 1) // the listing, the look at its start and the first transfer get the old one
 				if versioned {
 					w.Header().Set("ETag", fmt.Sprintf(`"%d"`, version))
 				}

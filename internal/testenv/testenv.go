@@ -3,6 +3,7 @@
 package testenv
 
 import (
+	"archive/zip"
 	"bytes"
 	"context"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -206,10 +208,31 @@ func Eventually(limit time.Duration, check func(context.Context) error) error {
 }
 
 // Build compiles the command into a folder, and returns its path.
-func Build(dir string) (string, error) {
+func Build(dir string) (string, error) { return buildFrom(Root(), dir) }
+
+// ErrNoCommit says that the source tree has come without its history.
+var ErrNoCommit = errors.New("this tree lacks the commit; clone the repository whole")
+
+// BuildCommit is Build for the command as it was at a commit.
+func BuildCommit(commit, dir string) (string, error) {
+	archive, err := exec.Command("git", "-C", Root(), "archive", "--format=zip", commit).Output()
+	if err != nil {
+		return "", fmt.Errorf("%w: %s", ErrNoCommit, commit)
+	}
+	files, err := zip.NewReader(bytes.NewReader(archive), int64(len(archive)))
+	if err == nil {
+		err = os.CopyFS(dir, files)
+	}
+	if err != nil {
+		return "", err
+	}
+	return buildFrom(dir, dir, "-buildvcs=false")
+}
+
+func buildFrom(root, dir string, flags ...string) (string, error) {
 	path := filepath.Join(dir, "docload")
-	build := exec.Command("go", "build", "-o", path, "./cmd/docload")
-	build.Dir = Root()
+	build := exec.Command("go", slices.Concat([]string{"build", "-o", path}, flags, []string{"./cmd/docload"})...)
+	build.Dir = root
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w: %s", err, output)
 	}

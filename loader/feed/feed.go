@@ -68,8 +68,8 @@ func dial(ctx context.Context, address string) (net.Conn, error) {
 }
 
 // Live returns one connection to a feed as a file, with no spool.
-func Live(address string) source.File {
-	return source.File{Name: address, Size: -1, Open: func(ctx context.Context) (io.ReadCloser, error) {
+func Live(address string) *source.File {
+	return &source.File{Name: address, Size: -1, Open: func(ctx context.Context) (io.ReadCloser, error) {
 		conn, err := dial(ctx, address)
 		if err == nil {
 			context.AfterFunc(ctx, func() { _ = conn.Close() })

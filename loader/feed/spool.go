@@ -40,7 +40,7 @@ var ErrSpoolInUse = errors.New("another process is using it")
 
 // Segment is a run of whole lines of the feed.
 type Segment struct {
-	File   source.File
+	File   *source.File
 	IDBase idbase.Base
 	// Remove frees its room, once its records are durable in the database.
 	Remove func() error
@@ -201,7 +201,7 @@ func (s *spool) seal() error {
 
 func (s *spool) segment(path string, length int64) Segment {
 	segment := Segment{
-		File: source.File{Name: s.name, Size: length, Open: func(context.Context) (io.ReadCloser, error) { return os.Open(path) }},
+		File: &source.File{Name: s.name, Size: length, Open: func(context.Context) (io.ReadCloser, error) { return os.Open(path) }},
 		Remove: func() error {
 			defer s.update(func() { s.bytes -= length })
 			// An older segment that came back after a crash would be replayed over newer ones.

@@ -12,7 +12,7 @@ import (
 
 // openText returns a window on the content as UTF-8. A byte order mark overrules the label.
 func openText(content io.Reader, label string) (*window, error) {
-	buffered := bufio.NewReader(content)
+	buffered := bufio.NewReaderSize(content, 256)
 	first, err := buffered.Peek(1)
 	if err != nil && err != io.EOF {
 		return nil, err

@@ -26,6 +26,7 @@ type window struct {
 	buffer  []byte
 	data    []byte
 	line    int64 // of data[0]
+	total   int64 // the bytes that the source has given
 	newline byte
 	err     error // why the source gave no more
 	// encodingKnown says that what the text declares of its encoding no longer counts.
@@ -36,8 +37,8 @@ func newWindow(source io.Reader) *window { return &window{source: source, line: 
 
 // more adds to data. It reports false at the end of the source, or when data is full.
 func (w *window) more() bool {
-	const smallestRead = 4 << 10
 	for w.err == nil && !w.full() {
+		smallestRead := int(min(384+w.total/8, 4<<10)) // over many tiny files, buffers would be most of the garbage
 		if cap(w.data)-len(w.data) < smallestRead {
 			if need := min(2*len(w.data), MaxRecordBytes) + 4*smallestRead; need > len(w.buffer) || 16*need < len(w.buffer) {
 				w.buffer = make([]byte, need)
@@ -46,6 +47,7 @@ func (w *window) more() bool {
 		}
 		var n int
 		n, w.err = w.source.Read(w.data[len(w.data):cap(w.data)])
+		w.total += int64(n)
 		if w.data = w.data[:len(w.data)+n]; n > 0 {
 			return true
 		}

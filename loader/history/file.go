@@ -1,10 +1,16 @@
 package history
 
-// The states of a file.
+// The states of a delivery.
 const (
-	Pending = "pending" // a run set out to load it, and has not finished
-	Loaded  = "loaded"
-	Partial = "partial" // only a subset of it was ever asked for
+	Pending   = "pending" // a run set out to load it, and has not finished
+	Loaded    = "loaded"
+	Abandoned = "abandoned" // it was unfinished when its file went, and the user has accepted that
+	Withdrawn = "withdrawn" // it is not to be loaded, unless its content changes
+)
+
+// Two more states that a status shows. They follow from the rest of the history, and are not stored.
+const (
+	Partial = "partial" // loaded, but only as far as a filter asked
 	Cleared = "cleared" // its documents are gone: the collection was emptied, recreated or pruned
 )
 
@@ -12,6 +18,12 @@ const (
 const (
 	Replace = "replace"
 	Append  = "append"
+)
+
+// The answers to a known content under a new name.
+const (
+	Skip = "skip"
+	Load = "load"
 )
 
 // Counts account for records: Read is the sum of the others.

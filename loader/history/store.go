@@ -27,6 +27,8 @@ type Item struct {
 type Store interface {
 	// List returns the items whose IDs begin with the prefix, in the order of their IDs.
 	List(ctx context.Context, prefix string) ([]Item, error)
+	// Get returns those items with these IDs that exist, in any order. It is given at most 1,000.
+	Get(ctx context.Context, ids []string) ([]Item, error)
 	// Put durably stores each item whose Revision is still the stored one. If that is all of them it
 	// sets their new revisions, and otherwise it returns ErrConflict. It need not be atomic.
 	Put(ctx context.Context, items []Item) error

@@ -29,11 +29,7 @@ func withDate(source string, day time.Time) string {
 }
 
 // Days is a run of calendar days, both ends included. Each is midnight UTC, whatever zone chose it.
-type Days struct {
-	From, To time.Time
-	// IsFinished, if set, tells the days that are no gap although their files have been taken away.
-	IsFinished func(pattern, day string) bool
-}
+type Days struct{ From, To time.Time }
 
 // Today returns the calendar day that it is now in a zone.
 func Today(zone *time.Location) time.Time {
@@ -66,7 +62,7 @@ func parseDay(text string, today time.Time) (time.Time, error) {
 	return time.Parse(time.DateOnly, text)
 }
 
-// PatternOf returns the one spelling of a source, which the files of one with {date} carry.
+// PatternOf returns a source with the links before its first wildcard followed, or a URL as Redact does.
 func PatternOf(source string) string {
 	if urlParts.MatchString(source) {
 		return Redact(source)

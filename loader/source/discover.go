@@ -8,14 +8,17 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/docload/docload/internal/codec"
 )
 
 // Options say how sources are turned into files. The zero value serves for local files.
 type Options struct {
-	Index      Selection
-	Days       Days      // what {date} stands for
+	Index Selection
+	Days  []time.Time // what {date} stands for, in order
+	// IsKnown, if set, tells the series with {date} that have had files, and so may have none now.
+	IsKnown    func(*Series) bool
 	Stdin      io.Reader // what "-" stands for
 	Dialers    map[string]Dialer
 	Timeout    time.Duration // for one request to a server, or one silence in a transfer
@@ -30,9 +33,10 @@ var ErrNoFiles = errors.New("no file to load")
 
 // Listing is what the sources named. Close it when its files have been read.
 type Listing struct {
-	Files       []File
-	Gaps        []string // files and days that a series lacks
-	FirstGapDay string   // the earliest day with a gap, if any
+	Files      []*File
+	Dated      []*Series
+	AbsentDays []AbsentDay
+	Numbered   []Numbered
 
 	places map[string]*place
 	listed map[string]*place
@@ -51,6 +55,7 @@ func Discover(ctx context.Context, sources []string, options Options) (*Listing,
 		l.Close()
 		return nil, err
 	}
+	l.listed = nil
 	return l, nil
 }
 
@@ -69,19 +74,9 @@ func (l *Listing) addAll(ctx context.Context, sources []string, options *Options
 		}
 	}
 	orderByDay(l.Files)
-
-	var present []int64
-	l.Files = slices.DeleteFunc(l.Files, func(file File) bool { return !options.Index.has(file.Index) })
+	l.Files = slices.DeleteFunc(l.Files, func(file *File) bool { return !options.Index.has(file.Index) })
 	if len(l.Files) == 0 && len(options.Index) > 0 {
 		return fmt.Errorf("%w: no file has an index in %v; check --index", ErrNoFiles, options.Index)
-	}
-	if len(options.Index) > 0 && len(l.Gaps) == 0 {
-		for _, file := range l.Files {
-			present = append(present, *file.Index)
-		}
-		for _, gap := range options.Index.missing(present) {
-			l.Gaps = append(l.Gaps, "index "+gap.String())
-		}
 	}
 	return nil
 }
@@ -89,49 +84,56 @@ func (l *Listing) addAll(ctx context.Context, sources []string, options *Options
 // addGroup adds the files of neighbouring sources.
 func (l *Listing) addGroup(ctx context.Context, sources []string, options *Options) error {
 	for _, source := range orderSources(sources) {
-		found, err := l.addSource(ctx, source, options)
-		if err != nil {
+		if err := l.addSource(ctx, source, options); err != nil {
 			return err
-		}
-		if !found {
-			return fmt.Errorf("%w: nothing matches %s; check the path", ErrNoFiles, Redact(withDate(source, options.Days.To)))
 		}
 	}
 	return nil
 }
 
-// addSource adds the files of one source, and reports whether there were any.
-func (l *Listing) addSource(ctx context.Context, source string, options *Options) (found bool, err error) {
+func (l *Listing) addSource(ctx context.Context, source string, options *Options) error {
 	if source == "-" && options.Stdin != nil {
 		l.Files = append(l.Files, stream("stdin", options.Stdin))
-		return true, nil
+		return nil
 	}
-	if !HasDate(source) {
-		return l.addMatches(ctx, source, File{}, options)
+	if HasDate(source) {
+		return l.addDays(ctx, source, options)
 	}
-	if withDate(source, options.Days.From) == withDate(source, options.Days.From.AddDate(1, 1, 1)) {
-		return false, fmt.Errorf("%w: the layout in %s has no part of a date; write it as in {date:YYYY/MM/DD}", ErrNoFiles, Redact(source))
+	found, err := l.addMatches(ctx, source, File{}, options)
+	if err == nil && !found {
+		return nothingMatches(Redact(source))
 	}
-	for day := options.Days.From; !day.After(options.Days.To); day = day.AddDate(0, 0, 1) {
-		dated := withDate(source, day)
-		template, gaps := File{Pattern: PatternOf(source), Day: day.Format(time.DateOnly)}, len(l.Gaps)
-		foundDay, err := l.addMatches(ctx, dated, template, options)
-		if err != nil {
-			return false, err
-		}
-		if isFinished := options.Days.IsFinished; !foundDay && isFinished != nil && isFinished(template.Pattern, template.Day) {
-			foundDay = day.Equal(options.Days.To) || found
-		} else if !foundDay {
-			l.Gaps = append(l.Gaps, Redact(dated))
-		}
-		if len(l.Gaps) > gaps {
-			l.FirstGapDay = min(cmp.Or(l.FirstGapDay, template.Day), template.Day)
-		}
-		found = found || foundDay
-	}
-	return found, nil
+	return err
 }
 
+func nothingMatches(name string) error {
+	return fmt.Errorf("%w: nothing matches %s; check the path", ErrNoFiles, name)
+}
+
+func (l *Listing) addDays(ctx context.Context, source string, options *Options) error {
+	if someDay := time.Unix(0, 0); withDate(source, someDay) == withDate(source, someDay.AddDate(1, 1, 1)) {
+		return fmt.Errorf("%w: the layout in %s has no part of a date; write it as in {date:YYYY/MM/DD}", ErrNoFiles, Redact(source))
+	}
+	series := SeriesOf(source)
+	l.Dated = append(l.Dated, series)
+	hasFiles, lastName := options.IsKnown != nil && options.IsKnown(series), series.Name
+	for _, day := range options.Days {
+		found, err := l.addMatches(ctx, withDate(source, day), File{Dated: series, Day: day.Format(time.DateOnly)}, options)
+		if err != nil {
+			return err
+		}
+		if !found {
+			l.AbsentDays = append(l.AbsentDays, AbsentDay{Series: series, Day: day})
+		}
+		hasFiles, lastName = hasFiles || found, series.NameOn(day)
+	}
+	if !hasFiles {
+		return nothingMatches(lastName)
+	}
+	return nil
+}
+
+// addMatches adds the files of a source that has no {date}, and reports whether there were any.
 func (l *Listing) addMatches(ctx context.Context, source string, template File, options *Options) (bool, error) {
 	p, pattern, err := l.locate(ctx, source, options)
 	if err != nil {
@@ -141,19 +143,25 @@ func (l *Listing) addMatches(ctx context.Context, source string, template File, 
 	if err := s.run(ctx, pattern); err != nil {
 		return false, err
 	}
-	var found []File
-	series := map[string][]int64{}
+	var found []*File
+	numbered := map[string]*Numbered{}
 	for _, m := range s.found {
+		template.Numbered = nil
+		if m.index != nil {
+			plain := codec.TrimExtension(m.series) // a file stays in its series when it is compressed
+			if numbered[plain] == nil {
+				numbered[plain] = &Numbered{Series: &Series{Key: p.typedName(plain), Name: p.name(m.series)}, Day: template.Day}
+			}
+			series := numbered[plain]
+			series.Present, template.Numbered = append(series.Present, *m.index), series.Series
+		}
 		files, err := l.filesOf(ctx, p, m, template)
 		if err != nil {
 			return false, err
 		}
 		found = append(found, files...)
-		if m.index != nil {
-			series[m.series] = append(series[m.series], *m.index)
-		}
 	}
-	slices.SortFunc(found, func(a, b File) int { return CompareNaturally(a.Name, b.Name) })
+	slices.SortFunc(found, func(a, b *File) int { return CompareNaturally(a.Name, b.Name) })
 	for _, file := range found {
 		if earlier := l.listed[file.Identity]; file.Identity == "" || earlier == nil {
 			l.Files, l.listed[file.Identity] = append(l.Files, file), p
@@ -162,26 +170,30 @@ func (l *Listing) addMatches(ctx context.Context, source string, template File, 
 				"add a parameter that does, such as part=2", ErrNoFiles, file.Name)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(series)) {
-		for _, gap := range options.Index.missing(series[name]) {
-			l.Gaps = append(l.Gaps, strings.Replace(p.name(name), IndexToken, gap.String(), 1))
-		}
+	for _, name := range slices.Sorted(maps.Keys(numbered)) {
+		l.Numbered = append(l.Numbered, *numbered[name])
 	}
 	return len(found) > 0, nil
 }
 
 // filesOf returns the file that was matched, or the members of an archive.
-func (l *Listing) filesOf(ctx context.Context, p *place, m match, file File) (_ []File, err error) {
-	file.Name, file.Index, file.Size, file.Stamp = p.name(m.Path), cmp.Or(m.index, lastNumber(m.Path)), m.Size, m.Stamp
-	file.Open = func(ctx context.Context) (io.ReadCloser, error) { return p.open(ctx, m.Info, 0), nil }
-	if m.isStream {
-		return []File{file}, nil
+func (l *Listing) filesOf(ctx context.Context, p *place, m match, file File) (_ []*File, err error) {
+	file.Name, file.Index, file.Size, file.Stamp = p.name(m.Path), cmp.Or(m.index, LastNumber(m.Path)), m.Size, m.Stamp
+	path, isPinned, isStream := m.Path, m.Pinned, m.isStream // all else is in the file, of which there may be many
+	file.Open = func(ctx context.Context) (io.ReadCloser, error) {
+		return p.open(ctx, Info{Path: path, Size: file.Size, Stamp: file.Stamp, Pinned: isPinned, isStream: isStream}, 0), nil
+	}
+	if isStream {
+		return []*File{&file}, nil
 	}
 	if file.Identity, err = p.identity(m.Path); err != nil {
 		return nil, fmt.Errorf("%s: %w", file.Name, err)
 	}
+	if typed := p.typedName(m.Path); typed != file.Identity {
+		file.Alias, file.LinkedAt = typed, newestLink(typed)
+	}
 	if p.isZip(m.Info) {
 		return l.members(ctx, p, m, file)
 	}
-	return []File{file}, nil
+	return []*File{&file}, nil
 }

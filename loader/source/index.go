@@ -1,9 +1,7 @@
 package source
 
 import (
-	"cmp"
 	"fmt"
-	"math"
 	"path"
 	"regexp"
 	"slices"
@@ -49,37 +47,10 @@ func (s Selection) has(index *int64) bool {
 	return len(s) == 0 || index != nil && slices.ContainsFunc(s, func(r Range) bool { return r.From <= *index && *index <= r.To })
 }
 
-// missing returns the selected indexes that are not present; with no selection, those that lie
-// between present ones.
-func (s Selection) missing(present []int64) []Range {
-	present = slices.Sorted(slices.Values(present))
-	wanted := slices.SortedFunc(slices.Values(s), func(a, b Range) int { return cmp.Compare(a.From, b.From) })
-	if len(wanted) == 0 && len(present) > 0 {
-		wanted = []Range{{From: present[0], To: present[len(present)-1]}}
-	}
-	var gaps []Range
-	next := int64(0)
-	for _, r := range wanted {
-		for next = max(next, r.From); next <= r.To; {
-			upcoming := int64(math.MaxInt64)
-			if i, _ := slices.BinarySearch(present, next); i < len(present) {
-				upcoming = present[i]
-			}
-			if upcoming == next {
-				next++
-				continue
-			}
-			gaps = append(gaps, Range{From: next, To: min(upcoming-1, r.To)})
-			next = min(upcoming, r.To+1)
-		}
-	}
-	return gaps
-}
-
 var extensions = regexp.MustCompile(`(\.[A-Za-z][A-Za-z0-9]*)+$`)
 
-// lastNumber is the index of a file that no {index} matched.
-func lastNumber(name string) *int64 {
+// LastNumber is the index of a file that no {index} matched.
+func LastNumber(name string) *int64 {
 	numbers := digitRuns.FindAllString(extensions.ReplaceAllString(path.Base(name), ""), -1)
 	if len(numbers) == 0 {
 		return nil

@@ -50,6 +50,16 @@ func (localFiles) Open(_ context.Context, file Info, offset int64) (io.ReadClose
 
 func (localFiles) Close() error { return nil }
 
+// newestLink returns when the newest link on an absolute path was made, in nanoseconds.
+func newestLink(name string) (made int64) {
+	for ; name != filepath.Dir(name); name = filepath.Dir(name) {
+		if stat, err := os.Lstat(name); err == nil && stat.Mode()&fs.ModeSymlink != 0 {
+			made = max(made, stat.ModTime().UnixNano())
+		}
+	}
+	return made
+}
+
 // realPath is the one spelling of a local path.
 func realPath(name string) (string, error) {
 	if !filepath.IsAbs(name) {

@@ -69,11 +69,11 @@ func orderSources(sources []string) []string {
 
 // orderByDay has the sources with {date} take turns, day by day. A file with no day that comes after one
 // of them keeps its turn within the last day.
-func orderByDay(files []File) {
-	first := slices.IndexFunc(files, func(f File) bool { return f.Day != "" })
+func orderByDay(files []*File) {
+	first := slices.IndexFunc(files, func(f *File) bool { return f.Day != "" })
 	if first < 0 {
 		return
 	}
-	last := slices.MaxFunc(files, func(a, b File) int { return cmp.Compare(a.Day, b.Day) }).Day
-	slices.SortStableFunc(files[first:], func(a, b File) int { return cmp.Compare(cmp.Or(a.Day, last), cmp.Or(b.Day, last)) })
+	last := slices.MaxFunc(files, func(a, b *File) int { return cmp.Compare(a.Day, b.Day) }).Day
+	slices.SortStableFunc(files[first:], func(a, b *File) int { return cmp.Compare(cmp.Or(a.Day, last), cmp.Or(b.Day, last)) })
 }

@@ -14,7 +14,8 @@ func TestDatedSourcesKeepTheOrderGiven(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	days, _ := ParseDays("2031-02-01..2031-02-02", time.Time{})
+	first := time.Date(2031, 2, 1, 0, 0, 0, 0, time.UTC)
+	days := []time.Time{first, first.AddDate(0, 0, 1)}
 	for _, c := range []struct{ sources, want string }{
 		{"a{date:DD} fix", "a01 a02 fix"},
 		{"fix a{date:DD}", "fix a01 a02"},

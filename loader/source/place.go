@@ -14,8 +14,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/docload/docload/internal/backoff"
 )
 
@@ -40,17 +38,21 @@ func (p *place) identity(name string) (string, error) {
 	if p.isLocal() {
 		return realPath(name)
 	}
-	identity := p.origin + path.Clean("/"+name)
-	if p.query != "" {
-		identity += fmt.Sprintf("?%016x", xxh3.HashString(p.query)) // it may hold a secret under any name
+	return p.typedName(name), nil
+}
+
+// typedName is the identity, but with no link followed.
+func (p *place) typedName(name string) string {
+	if p.isLocal() {
+		return absolute(name)
 	}
-	return identity, nil
+	return p.origin + path.Clean("/"+name) + querySuffix(p.query)
 }
 
 var (
 	urlParts = regexp.MustCompile(`(?s)^([A-Za-z][A-Za-z0-9+]+)://([^/?]*)([^?]*)\??(.*)$`)
 	// Parameters that say who asks, or how, and so may change while the file stays the same.
-	accessParameter = regexp.MustCompile(`(?i)^(x-amz-.*|x-goog-.*|signature|expires|policy|key-pair-id|awsaccesskeyid|googleaccessid|` +
+	accessParameter = regexp.MustCompile(`(?i)^(x-amz-.*|x-goog-.*|signature|expires|key-pair-id|awsaccesskeyid|googleaccessid|` +
 		`(access_|auth_|api_)?token|api_?key|secret|password|sig)$`)
 	azureParameter = regexp.MustCompile(`^(s[eptvr]|spr|sk.{1,3})$`)
 )
@@ -117,9 +119,9 @@ func distinction(server *url.URL) string {
 	if !strings.HasPrefix(server.Scheme, "http") { // other schemes have only settings there, but each account may see its own tree
 		return server.User.Username() + query.Get("endpoint")
 	}
-	signedByAzure := query.Has("sig")
+	signedByAzure, signedByCloudFront := query.Has("sig"), query.Has("Key-Pair-Id")
 	maps.DeleteFunc(query, func(name string, _ []string) bool {
-		return accessParameter.MatchString(name) || signedByAzure && azureParameter.MatchString(name)
+		return accessParameter.MatchString(name) || signedByAzure && azureParameter.MatchString(name) || signedByCloudFront && name == "Policy"
 	})
 	return query.Encode()
 }

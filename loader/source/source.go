@@ -15,11 +15,18 @@ type File struct {
 	// Identity is equal for every spelling of one file. It is empty for a stream, which can be read
 	// only once and so has no history.
 	Identity string
-	Index    *int64
-	Size     int64 // before decompression; negative when unknown
-	Stamp    Stamp
-	Pattern  string // the identity of the {date} source that found it, if one did
-	Day      string // what {date} stood for, as YYYY-MM-DD
+	// Alias is its absolute path as it was typed, if that leads through links. LinkedAt is then when the
+	// newest of those was made, in nanoseconds.
+	Alias    string
+	LinkedAt int64
+
+	Index *int64
+	Size  int64 // before decompression; negative when unknown
+	Stamp Stamp
+
+	Dated    *Series // the source with {date} that found it, if one did
+	Day      string  // what {date} stood for, as YYYY-MM-DD
+	Numbered *Series // the series whose {index} it matched, if it did
 
 	// Open returns the content. Reading ends in io.EOF only if the whole of this version was read.
 	Open func(ctx context.Context) (io.ReadCloser, error)
@@ -27,11 +34,15 @@ type File struct {
 
 // Stamp is what can be known of a file's content without reading it.
 type Stamp struct {
-	Version  string `bson:"version"`  // changes whenever the content may have
-	Delivery string `bson:"delivery"` // changes when the file is written again, but not when it is moved
+	Version  string // changes whenever the content may have
+	Delivery string // changes when the file is written again, but not when it is moved
 	// Trusted is false where Version might stay the same across a change: the server gives none, or
 	// the file was written within the last tick of its clock.
-	Trusted bool `bson:"trusted"`
+	Trusted bool
+	// The rest tell a file that has been moved, and are 0 where they are not known. Times are in nanoseconds.
+	Modified int64
+	Inode    uint64
+	Born     int64 // tells a file from a later one that was given its inode
 }
 
 // Info describes a file or folder of a FileSystem.
@@ -85,6 +96,6 @@ type BusyError struct {
 func (e *BusyError) Error() string { return e.Err.Error() }
 
 // stream makes a File of content that can be read only once.
-func stream(name string, content io.Reader) File {
-	return File{Name: name, Size: -1, Open: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(content), nil }}
+func stream(name string, content io.Reader) *File {
+	return &File{Name: name, Size: -1, Open: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(content), nil }}
 }

@@ -19,26 +19,26 @@ func TestDiscover(t *testing.T) {
 		}
 	}
 	for _, c := range []struct{ sources, index, want string }{
-		{"d", "", "d/p_1.json d/p_02.json.bz2 d/p_10.json d/sub/q[1].json []"},
-		{"d/p_{index}.json*", "", "d/p_1.json d/p_02.json.bz2 d/p_10.json [d/p_2-9.json]"},
-		{"d/p_{index}.json", "1-3,10", "d/p_1.json d/p_10.json [d/p_2-3.json]"},
-		{"d/*", "2,4", "d/p_02.json.bz2 [index 4]"},
-		{"**/q*", "", "d/sub/q[1].json []"},
-		{"d/sub/q[1].json d/../d/sub", "", "d/sub/q[1].json []"},
-		{"s/{index}/*", "", "s/1/a s/3/a [s/2]"},
-		{"full.json d/p_10.json d/p_1.json", "", "full.json d/p_1.json d/p_10.json []"},
-		{"d/p_[!1]*", "", "d/p_02.json.bz2 []"},
+		{"d", "", "d/p_1.json d/p_02.json.bz2 d/p_10.json d/sub/q[1].json"},
+		{"d/p_{index}.json*", "", "d/p_1.json d/p_02.json.bz2 d/p_10.json"},
+		{"d/p_{index}.json", "1-3,10", "d/p_1.json d/p_10.json"},
+		{"d/*", "2,4", "d/p_02.json.bz2"},
+		{"**/q*", "", "d/sub/q[1].json"},
+		{"d/sub/q[1].json d/../d/sub", "", "d/sub/q[1].json"},
+		{"s/{index}/*", "", "s/1/a s/3/a"},
+		{"full.json d/p_10.json d/p_1.json", "", "full.json d/p_1.json d/p_10.json"},
+		{"d/p_[!1]*", "", "d/p_02.json.bz2"},
 	} {
 		selection, _ := ParseSelection(c.index)
 		listing, err := Discover(t.Context(), strings.Fields(c.sources), Options{Index: selection, IgnoreDirs: []string{"d/skip"}})
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := ""
+		var names []string
 		for _, file := range listing.Files {
-			got += file.Name + " "
+			names = append(names, file.Name)
 		}
-		if got += fmt.Sprint(listing.Gaps); got != c.want {
+		if got := strings.Join(names, " "); got != c.want {
 			t.Errorf("%s gave %s, want %s", c.sources, got, c.want)
 		}
 	}
@@ -64,15 +64,13 @@ func TestRedact(t *testing.T) {
 }
 
 func FuzzSelection(f *testing.F) {
-	f.Add("3-9,12", int64(4), int64(12))
-	f.Fuzz(func(t *testing.T, text string, present, other int64) {
-		selection, err := ParseSelection(text)
-		if err != nil || present < 0 {
-			return
-		}
-		gaps := Selection(selection.missing([]int64{present}))
-		if missing := len(gaps) > 0 && gaps.has(&other); missing != (selection.has(&other) && other != present) {
-			t.Fatalf("%v lacks %v", selection, gaps)
+	f.Add("3-9,12")
+	f.Fuzz(func(t *testing.T, text string) {
+		selection, _ := ParseSelection(text)
+		for _, r := range selection {
+			if again, err := ParseSelection(r.String()); err != nil || again[0] != r || !selection.has(&r.From) {
+				t.Fatalf("%q gave %v, which reads as %v, %v", text, r, again, err)
+			}
 		}
 	})
 }

@@ -5,6 +5,7 @@ package source
 import (
 	"fmt"
 	"io/fs"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -21,10 +22,11 @@ func stampOf(name string, stat fs.FileInfo) (Stamp, error) {
 	if changed.Nanosecond() == 0 {
 		tick = 2 * time.Second
 	}
-	delivery := fmt.Sprintf("size %d, mtime %d", stat.Size(), stat.ModTime().UnixNano())
+	modified := stat.ModTime().UnixNano()
+	version := fmt.Sprintf("size %d, mtime %d, inode %d, ctime %d", stat.Size(), modified, system.Ino, changed.UnixNano())
+	delivery, _, _ := strings.Cut(version, ", inode")
 	return Stamp{
-		Version:  fmt.Sprintf("%s, inode %d, ctime %d", delivery, system.Ino, changed.UnixNano()),
-		Delivery: delivery,
-		Trusted:  time.Since(changed) > tick,
+		Version: version, Delivery: delivery, Trusted: time.Since(changed) > tick,
+		Modified: modified, Inode: system.Ino, Born: birthTime(name),
 	}, nil
 }

@@ -35,14 +35,14 @@ func (p *place) isZip(file Info) bool {
 var paperwork = regexp.MustCompile(`(?i)^(readme|licen[cs]e|copying|notice)(\.(txt|md|pdf|html))?$`)
 
 // members returns the files in an archive, each named archive/member.
-func (l *Listing) members(ctx context.Context, p *place, m match, archive File) ([]File, error) {
+func (l *Listing) members(ctx context.Context, p *place, m match, archive File) ([]*File, error) {
 	content := &randomAccess{open: func(offset int64) *transfer { return p.open(ctx, m.Info, offset) }, pool: &l.idle}
 	directory, err := zip.NewReader(content, m.Size)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // nothing is unpacked, so any name is harmless
 		return nil, fmt.Errorf("%s: the zip archive is cut or corrupt (%w); fetch it again", archive.Name, err)
 	}
 	directory.RegisterDecompressor(zip.Deflate, flate.NewReader)
-	var files []File
+	var files []*File
 	named := map[string]bool{}
 	for _, member := range directory.File {
 		const encrypted = 1
@@ -57,9 +57,12 @@ func (l *Listing) members(ctx context.Context, p *place, m match, archive File) 
 		named[member.Name] = true
 		file := archive
 		file.Name, file.Identity = archive.Name+"/"+member.Name, archive.Identity+"/"+member.Name
-		file.Index, file.Size = cmp.Or(m.index, lastNumber(member.Name), archive.Index), int64(member.UncompressedSize64)
+		if archive.Alias != "" {
+			file.Alias = archive.Alias + "/" + member.Name
+		}
+		file.Index, file.Size = cmp.Or(m.index, LastNumber(member.Name), archive.Index), int64(member.UncompressedSize64)
 		file.Open = func(context.Context) (io.ReadCloser, error) { return member.Open() }
-		files = append(files, file)
+		files = append(files, &file)
 	}
 	return files, nil
 }

@@ -95,8 +95,10 @@ type Target interface {
 
 // Collection is what Inspect found.
 type Collection struct {
-	ID    string // differs once the collection has been dropped and made again; empty where there is no telling
-	Empty bool
+	ID string // differs once the collection has been dropped and made again; empty where there is no telling
+	// HistoryID is the same for the history. If both have changed, the whole database has been restored.
+	HistoryID string
+	Empty     bool
 	// Unique lists the fields of each unique index besides that of the IDs. Where an index takes different
 	// values for the same, its fields must be listed under other names than their own.
 	Unique [][]string

@@ -6,6 +6,7 @@ import (
 
 	pb "cloud.google.com/go/firestore/apiv1/firestorepb"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/target"
@@ -34,16 +35,30 @@ func (s historyStore) List(ctx context.Context, prefix string) (items []history.
 		StartAt: &pb.Cursor{Values: []*pb.Value{nameValue(s.name(prefix))}, Before: true},
 		EndAt:   &pb.Cursor{Values: []*pb.Value{nameValue(s.name(prefix + "~"))}},
 	}, func(r *pb.RunQueryResponse) error {
-		doc := r.GetDocument()
-		items = append(items, history.Item{
-			ID:       idOf(doc.GetName()),
-			Body:     bsoncore.BuildDocument(nil, s.appendDecodedFields(nil, doc.GetFields())),
-			Revision: string(guardOf(doc.GetUpdateTime())),
-			Age:      r.GetReadTime().AsTime().Sub(doc.GetUpdateTime().AsTime()),
-		})
+		items = append(items, s.itemOf(r.GetDocument(), r.GetReadTime()))
 		return nil
 	})
 	return items, historyError(err)
+}
+
+func (s historyStore) Get(ctx context.Context, ids []string) (items []history.Item, err error) {
+	request := &pb.BatchGetDocumentsRequest{Database: s.database}
+	for _, id := range ids {
+		request.Documents = append(request.Documents, s.name(id))
+	}
+	err = s.batchGet(ctx, request, func(r *pb.BatchGetDocumentsResponse) {
+		items = append(items, s.itemOf(r.GetFound(), r.GetReadTime()))
+	})
+	return items, historyError(err)
+}
+
+func (s historyStore) itemOf(doc *pb.Document, readTime *timestamppb.Timestamp) history.Item {
+	return history.Item{
+		ID:       idOf(doc.GetName()),
+		Body:     bsoncore.BuildDocument(nil, s.appendDecodedFields(nil, doc.GetFields())),
+		Revision: string(guardOf(doc.GetUpdateTime())),
+		Age:      readTime.AsTime().Sub(doc.GetUpdateTime().AsTime()),
+	}
 }
 
 func (s historyStore) Put(ctx context.Context, items []history.Item) error {

@@ -133,16 +133,23 @@ func (t *Target) Fetch(ctx context.Context, lookup target.Lookup, visit func(tar
 		}
 		request.Documents[i], name = string(full), full[:len(name)]
 	}
-	stream, err := t.client.BatchGetDocuments(t.call(ctx), request)
 	var doc []byte
+	return t.batchGet(ctx, request, func(r *pb.BatchGetDocumentsResponse) {
+		doc = t.appendDecoded(doc[:0], r.GetFound())
+		visit(target.Stored{Doc: doc, Guard: guardOf(r.GetFound().GetUpdateTime())})
+	})
+}
+
+// batchGet visits the responses that hold a document.
+func (t *Target) batchGet(ctx context.Context, request *pb.BatchGetDocumentsRequest, visit func(*pb.BatchGetDocumentsResponse)) error {
+	stream, err := t.client.BatchGetDocuments(t.call(ctx), request)
 	for err == nil {
 		var response *pb.BatchGetDocumentsResponse
 		if response, err = stream.Recv(); err == nil {
 			t.reads.Add(1)
 		}
-		if found := response.GetFound(); found != nil {
-			doc = t.appendDecoded(doc[:0], found)
-			visit(target.Stored{Doc: doc, Guard: guardOf(found.GetUpdateTime())})
+		if response.GetFound() != nil {
+			visit(response)
 		}
 	}
 	if err != io.EOF {

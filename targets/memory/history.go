@@ -19,17 +19,33 @@ type storedItem struct {
 type historyStore struct{ server *Server }
 
 func (h historyStore) List(ctx context.Context, prefix string) (items []history.Item, err error) {
-	err = h.server.call(ctx, Call{Kind: List}, func() error {
+	err = h.server.call(ctx, Call{Kind: List, IDs: []string{prefix}}, func() error {
 		for id, item := range h.server.items {
 			if strings.HasPrefix(id, prefix) {
-				item.Age = h.server.now().Sub(item.stored)
-				items = append(items, item.Item)
+				items = append(items, h.aged(item))
 			}
 		}
 		return nil
 	})
 	slices.SortFunc(items, func(a, b history.Item) int { return strings.Compare(a.ID, b.ID) })
 	return items, err
+}
+
+func (h historyStore) Get(ctx context.Context, ids []string) (items []history.Item, err error) {
+	err = h.server.call(ctx, Call{Kind: Get, IDs: ids}, func() error {
+		for _, id := range slices.Backward(ids) {
+			if item, exists := h.server.items[id]; exists {
+				items = append(items, h.aged(item))
+			}
+		}
+		return nil
+	})
+	return items, err
+}
+
+func (h historyStore) aged(item storedItem) history.Item {
+	item.Age = h.server.now().Sub(item.stored)
+	return item.Item
 }
 
 // Put is not atomic: it stores every item that it can.

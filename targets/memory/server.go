@@ -5,6 +5,7 @@ package memory
 import (
 	"context"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -22,6 +23,7 @@ type Server struct {
 	connections map[string]bool // those that are open
 	revisions   int64           // the last that was given to a document, an item or a collection
 	ahead       time.Duration   // of the real clock
+	historyID   int64
 	late        []lateCall
 	inject      func(context.Context, Call) Fault
 }
@@ -44,6 +46,7 @@ const (
 	Write   Kind = "Write"
 	Sync    Kind = "Sync"
 	List    Kind = "List"
+	Get     Kind = "Get"
 	Put     Kind = "Put"
 )
 
@@ -53,6 +56,7 @@ type Call struct {
 	Writes []*target.Write
 	Lookup target.Lookup
 	Items  []history.Item
+	IDs    []string // of a Get; of a List, the prefix
 }
 
 // Effect says whether a call that fails is carried out all the same.
@@ -147,6 +151,17 @@ func (s *Server) Create(name string, rules Rules) {
 
 // Drop removes a collection.
 func (s *Server) Drop(name string) { s.locked(func() { delete(s.collections, name) }) }
+
+// Restore is a dump and a restore of a collection, and perhaps of the history: their contents stay, but
+// the server takes them for new.
+func (s *Server) Restore(name string, withHistory bool) {
+	s.locked(func() {
+		s.created(name).id = strconv.FormatInt(s.nextRevision(), 10)
+		if withHistory {
+			s.historyID++
+		}
+	})
+}
 
 // Empty deletes a collection's documents.
 func (s *Server) Empty(name string) { s.locked(func() { clear(s.collections[name].documents()) }) }

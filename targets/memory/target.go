@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -71,12 +72,13 @@ func (t *Target) existing() *collection { return t.server.collections[t.name] }
 // Inspect implements target.Target.
 func (t *Target) Inspect(ctx context.Context, create bool) (found target.Collection, err error) {
 	err = t.server.call(ctx, Call{Kind: Inspect}, func() error {
+		historyID := strconv.FormatInt(t.server.historyID, 10)
 		if !create && t.existing() == nil {
-			found = target.Collection{Empty: true, Missing: true}
+			found = target.Collection{HistoryID: historyID, Empty: true, Missing: true}
 			return nil
 		}
 		c := t.server.created(t.name)
-		found = target.Collection{ID: c.id, Empty: len(c.docs) == 0}
+		found = target.Collection{ID: c.id, HistoryID: historyID, Empty: len(c.docs) == 0}
 		for _, field := range c.rules.Unique {
 			found.Unique = append(found.Unique, []string{field})
 		}

@@ -12,6 +12,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/docload/docload/internal/backoff"
 	"github.com/docload/docload/loader/history"
@@ -37,9 +38,17 @@ func (d *Database) historyError(err error) error {
 }
 
 func (s historyStore) List(ctx context.Context, prefix string) ([]history.Item, error) {
-	cursor, err := s.historyCollection().Find(ctx,
-		bson.D{{Key: "_id", Value: bson.D{{Key: "$gte", Value: prefix}, {Key: "$lt", Value: prefix + "~"}}}},
-		options.Find().SetSort(bson.D{{Key: "_id", Value: 1}}).SetProjection(bson.M{
+	return s.find(ctx, bson.D{{Key: "$gte", Value: prefix}, {Key: "$lt", Value: prefix + "~"}})
+}
+
+func (s historyStore) Get(ctx context.Context, ids []string) ([]history.Item, error) {
+	return s.find(ctx, bson.D{{Key: "$in", Value: ids}})
+}
+
+func (s historyStore) find(ctx context.Context, idCondition bson.D) ([]history.Item, error) {
+	const inOneReply = 1001
+	cursor, err := s.historyCollection().Find(ctx, bson.D{{Key: "_id", Value: idCondition}},
+		options.Find().SetBatchSize(inOneReply).SetSort(bson.D{{Key: "_id", Value: 1}}).SetProjection(bson.M{
 			"revision": 1, "item": 1, "age": bson.M{"$subtract": bson.A{"$$NOW", "$stored"}},
 		}))
 	var found []struct {
@@ -61,16 +70,18 @@ func (s historyStore) List(ctx context.Context, prefix string) ([]history.Item, 
 // Put goes through RunCommand, like the data, so that one try is one request with a server deadline.
 func (s historyStore) Put(ctx context.Context, items []history.Item) error {
 	revision := rand.Text()[:16]
-	var updates, deletes bson.A
+	var updates, deletes []bsoncore.Value
 	for _, item := range items {
-		filter := bson.D{{Key: "_id", Value: item.ID}, {Key: "revision", Value: item.Revision}}
+		filter := bsoncore.NewDocumentBuilder().AppendString("_id", item.ID).AppendString("revision", item.Revision).Build()
+		statement := bsoncore.NewDocumentBuilder().AppendDocument("q", filter)
 		if item.Body == nil {
-			deletes = append(deletes, bson.M{"q": filter, "limit": 1})
+			deletes = append(deletes, embedded(statement.AppendInt32("limit", 1)))
 			continue
 		}
-		updates = append(updates, bson.M{"q": filter, "upsert": item.Revision == "", "u": bson.M{
-			"$set": bson.M{"revision": revision, "item": item.Body}, "$currentDate": bson.M{"stored": true},
-		}})
+		statement.AppendBoolean("upsert", item.Revision == "").StartDocument("u").
+			StartDocument("$set").AppendString("revision", revision).AppendDocument("item", item.Body).FinishDocument().
+			StartDocument("$currentDate").AppendBoolean("stored", true).FinishDocument().FinishDocument()
+		updates = append(updates, embedded(statement))
 	}
 	if err := s.putAll(ctx, "update", "updates", updates); err != nil {
 		return err
@@ -84,13 +95,21 @@ func (s historyStore) Put(ctx context.Context, items []history.Item) error {
 	return nil
 }
 
-func (s historyStore) putAll(ctx context.Context, command, list string, statements bson.A) error {
+func embedded(b *bsoncore.DocumentBuilder) bsoncore.Value {
+	return bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: b.Build()}
+}
+
+func (s historyStore) putAll(ctx context.Context, command, list string, statements []bsoncore.Value) error {
 	if len(statements) == 0 {
 		return nil
 	}
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	*buffer = bsoncore.BuildArray((*buffer)[:0], statements...)
 	var reply struct{ N int }
 	err := s.db.RunCommand(ctx, bson.D{
-		{Key: command, Value: history.Collection}, {Key: list, Value: statements},
+		{Key: command, Value: history.Collection}, {Key: list, Value: rawArray(*buffer)},
+		{Key: "ordered", Value: false},
 		{Key: "writeConcern", Value: bson.M{"w": writeconcern.WCMajority}},
 	}).Decode(&reply)
 	exception, _ := errors.AsType[mongo.WriteException](err)

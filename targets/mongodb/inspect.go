@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/docload/docload/loader/document"
+	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/target"
 )
 
@@ -60,20 +61,25 @@ func (t *Target) Inspect(ctx context.Context, create bool) (found target.Collect
 
 // identify also reports whether the collection has a validator, or may have one.
 func (t *Target) identify(ctx context.Context, found *target.Collection) (mayValidate bool, err error) {
-	specifications, err := t.db.ListCollectionSpecifications(ctx, bson.D{{Key: "name", Value: t.Name()}})
+	names := bson.D{{Key: "$in", Value: bson.A{t.Name(), history.Collection}}}
+	specifications, err := t.db.ListCollectionSpecifications(ctx, bson.D{{Key: "name", Value: names}})
 	if err != nil {
 		return true, err
 	}
-	if len(specifications) == 0 {
-		found.Missing = true
-		return false, nil
+	found.Missing = true
+	for _, specification := range specifications {
+		var id string
+		if specification.UUID != nil {
+			id = fmt.Sprintf("%x", specification.UUID.Data)
+		}
+		if specification.Name == history.Collection {
+			found.HistoryID = id
+			continue
+		}
+		found.ID, found.Missing, found.NoIDs = id, false, specification.Type != "collection"
+		mayValidate = specification.Options.Lookup("validator").Type != 0
 	}
-	specification := specifications[0]
-	if specification.UUID != nil {
-		found.ID = fmt.Sprintf("%x", specification.UUID.Data)
-	}
-	found.NoIDs = specification.Type != "collection"
-	return specification.Options.Lookup("validator").Type != 0, nil
+	return mayValidate, nil
 }
 
 // Count implements target.Target.

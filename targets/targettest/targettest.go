@@ -290,6 +290,11 @@ func testHistory(s suite) {
 	if len(items) != 1 || !bytes.Equal(items[0].Body, body(3)) || items[0].Revision != second.Revision || items[0].Age < 50*time.Millisecond {
 		s.Fatalf("the history has %+v", items)
 	}
+	got, err := store.Get(s.Context(), []string{"x.absent", "x.a", "x."})
+	s.ok(err)
+	if len(got) != 1 || got[0].ID != "x.a" || !bytes.Equal(got[0].Body, body(3)) || got[0].Revision != second.Revision {
+		s.Fatalf("getting by ID gave %+v", got)
+	}
 	put(nil, history.Item{ID: "x.a", Revision: second.Revision})
 	put(history.ErrConflict, second) // a deleted lease must not come back
 	if store.Idle(s.Context(), s.target.ConnectionID()) {

@@ -1,16 +1,17 @@
 // Package claim brings the planner and the history together. Before a run writes, it stores all that a
-// crash must not forget: that the collection has lost documents, and which files are about to be loaded.
+// crash must not forget: which deliveries are about to be loaded, under which names, and in which series.
 package claim
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"time"
 
-	"github.com/docload/docload/internal/usage"
+	"github.com/docload/docload/internal/idbase"
 	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/internal/client"
+	"github.com/docload/docload/loader/internal/itemstore"
 	"github.com/docload/docload/loader/internal/lease"
 	"github.com/docload/docload/loader/internal/ledger"
 	"github.com/docload/docload/loader/internal/plan"
@@ -18,149 +19,129 @@ import (
 	"github.com/docload/docload/loader/target"
 )
 
-// Claimer claims the files of one run, which holds its lease.
-type Claimer struct {
-	ledger     *ledger.Ledger
-	collection client.Collection
-	lease      lease.Lease
-	isShared   bool // other runs may be claiming at the same time
+// Job is the settings that a claim depends on.
+type Job struct {
+	Plan         plan.Job
+	Sources      []string
+	Index        source.Selection
+	IsCatchingUp bool
+	Shard        int // this worker's, from 0
+	Shards       int
+	IsShared     bool // other runs may be claiming and writing at the same time
+	IsKeyed      bool
+	IsFeed       bool
+	AllowGaps    bool
 }
 
-// New returns a Claimer.
-func New(history *ledger.Ledger, collection client.Collection, held lease.Lease, isShared bool) *Claimer {
-	return &Claimer{ledger: history, collection: collection, lease: held, isShared: isShared}
+// Claimer claims the files of one run, which holds its lease.
+type Claimer struct {
+	items      *itemstore.Store
+	collection client.Collection
+	lease      lease.Lease
+	job        Job
+	allSources *source.Series // the series of the files that have no day
+
+	ledger *ledger.Ledger
+	found  target.Collection
+	series map[string]*ledger.Series // those that have been read, by their sources' keys
 }
+
+// Open reads the state of the history.
+func Open(ctx context.Context, items *itemstore.Store, collection client.Collection, held lease.Lease, job Job) (*Claimer, error) {
+	c := &Claimer{items: items, collection: collection, lease: held, job: job, allSources: seriesOfAll(job.Sources)}
+	return c, c.reopen(ctx)
+}
+
+func (c *Claimer) reopen(ctx context.Context) (err error) {
+	c.series = map[string]*ledger.Series{}
+	inspect := func(ctx context.Context) (target.Collection, error) { return c.collection.Inspect(ctx, false) }
+	c.ledger, c.found, err = ledger.Open(ctx, c.items, inspect, c.job.IsShared)
+	return err
+}
+
+// Ledger returns the history as the last claim has left it.
+func (c *Claimer) Ledger() *ledger.Ledger { return c.ledger }
+
+// Collection returns the collection as it was found, but for an ID that it has been given since.
+func (c *Claimer) Collection() target.Collection { return c.found }
 
 // Claim is a plan that has been stored.
 type Claim struct {
-	Steps   []*plan.Step
-	Entries []*ledger.Entry // all of the collection's, as they were found
-	Pruning *ledger.Pruning // nil unless the job prunes
-	// Collection is as it was found, but for an ID that it has been given since.
-	Collection target.Collection
+	Steps []*plan.Step
+	Gaps  []string
+	// Vanished are the files that an earlier run did not finish, and that are gone.
+	Vanished []string
+	// WasKeyed says that the collection had been loaded with --id or --match before.
+	WasKeyed bool
+
+	job       plan.Job
+	sequence  int64
+	started   time.Time
+	idBase    idbase.Base
+	revisions []string // of the new deliveries, by their steps
 }
 
 // Claim plans the files, and marks those that will be loaded as pending.
-func (c *Claimer) Claim(ctx context.Context, files []source.File, job plan.Job, marks plan.Marks) (claim *Claim, err error) {
-	const mostTries = 20 // each conflict is another worker's start
-	for range mostTries {
-		if claim, err = c.try(ctx, files, job, marks); !errors.Is(err, history.ErrConflict) {
-			break
+func (c *Claimer) Claim(ctx context.Context, listing *source.Listing, files plan.Files) (*Claim, error) {
+	const mostTries = 100 // each conflict is another worker's start
+	for try := 1; ; try++ {
+		claim, err := c.try(ctx, listing, files)
+		if !errors.Is(err, history.ErrConflict) || try == mostTries {
+			return claim, err
 		}
-	}
-	if _, isQuestion := errors.AsType[*plan.Question](err); isQuestion {
-		return nil, &usage.Error{Err: err}
-	}
-	return claim, err
-}
-
-func (c *Claimer) try(ctx context.Context, files []source.File, job plan.Job, marks plan.Marks) (_ *Claim, err error) {
-	claim := &Claim{}
-	if claim.Collection, claim.Entries, err = c.currentEntries(ctx); err != nil {
-		return nil, err
-	}
-	if job.Prune {
-		if claim.Pruning, err = c.ledger.Pruning(ctx); err != nil {
+		if err := c.reopen(ctx); err != nil {
 			return nil, err
 		}
-		job.LastPruned = claim.Pruning.Files
 	}
-	if claim.Steps, err = plan.Plan(files, claim.Entries, job, marks); err != nil {
-		return nil, err
-	}
-	if err := c.waitForOwners(ctx, claim.Steps); err != nil {
-		return nil, err
-	}
-	return claim, c.save(ctx, claim)
 }
 
-// currentEntries returns the history, having durably cleared what a lost collection has outdated.
-// Every run does that before it writes. So a history read after finding documents is current, and
-// one read before finding none is void.
-func (c *Claimer) currentEntries(ctx context.Context) (found target.Collection, entries []*ledger.Entry, err error) {
-	if found, err = c.collection.Inspect(ctx, false); err != nil {
-		return found, nil, err
+func (c *Claimer) try(ctx context.Context, listing *source.Listing, files plan.Files) (*Claim, error) {
+	if err := c.readSeries(ctx, c.seriesIn(listing)); err != nil {
+		return nil, err
 	}
-	if entries, err = c.ledger.Entries(ctx); err != nil {
-		return found, nil, err
+	steps, err := plan.Plan(listing.Files, c.job.Plan, reader{ctx: ctx, claimer: c}, files)
+	if err != nil {
+		return nil, err
 	}
-	if found.Empty && len(entries) > 0 && c.isShared { // another worker may have loaded these meanwhile
-		if found, err = c.collection.Inspect(ctx, false); err != nil {
-			return found, nil, err
-		}
-		if !found.Empty {
-			return found, nil, history.ErrConflict
-		}
+	state := c.ledger.State()
+	claim := &Claim{
+		Steps: steps, WasKeyed: state.IsKeyed,
+		job: c.job.Plan, sequence: state.Sequence + 1, started: time.Now(), idBase: idbase.New(), revisions: make([]string, len(steps)),
 	}
-	cleared := ledger.Clear(ledger.Outdated(entries, found.ID, found.Empty), found.Empty)
-	if len(cleared) > 0 && found.Empty {
-		if err := c.ledger.ForgetTypesAndPruning(ctx); err != nil {
-			return found, nil, err
-		}
+	if err := c.waitForOwners(ctx, steps); err != nil {
+		return nil, err
 	}
-	return found, entries, c.ledger.Save(ctx, cleared)
+	if err := c.saveDeliveries(ctx, claim); err != nil {
+		return nil, err
+	}
+	return claim, c.saveSeries(ctx, listing, claim)
 }
 
-// waitForOwners waits until the runs that left the files unfinished can write no more. An exclusive
+// waitForOwners waits until the runs that left deliveries unfinished can write no more. An exclusive
 // lease has seen to that already.
 func (c *Claimer) waitForOwners(ctx context.Context, steps []*plan.Step) error {
 	ended := map[string]bool{}
 	for _, step := range steps {
-		if e := step.Unfinished; e != nil && c.isShared && !ended[e.Writer] {
-			if err := c.lease.WaitForRun(ctx, e.Writer); err != nil {
-				return fmt.Errorf("%s: %w", e.File, err)
+		for _, d := range []*ledger.Delivery{step.Found, step.Other} {
+			if !c.job.IsShared || d == nil || d.State != history.Pending || ended[d.Writer] || step.Action == plan.Withdraw {
+				continue
 			}
-			ended[e.Writer] = true
+			if err := c.lease.WaitForRun(ctx, d.Writer); err != nil {
+				return fmt.Errorf("%s: %w", d.Name, err)
+			}
+			ended[d.Writer] = true
 		}
 	}
 	return nil
 }
 
-func (c *Claimer) save(ctx context.Context, claim *Claim) error {
-	var entries []*ledger.Entry
-	for _, step := range claim.Steps {
-		if step.Save {
-			entries = append(entries, step.Entry)
-		}
-	}
-	if len(entries) == 0 {
-		return nil
-	}
-	if claim.Collection.Empty && claim.Collection.ID == "" {
-		created, err := c.collection.Inspect(ctx, true)
-		if err != nil {
-			return err
-		}
-		claim.Collection.ID = created.ID
-	}
-	for _, e := range entries {
-		e.BindTo(claim.Collection.ID)
-	}
-	if c.isShared { // the first goes alone, so that of two equal jobs one gets all the files
-		if err := c.ledger.Save(ctx, entries[:1]); err != nil {
-			return err
-		}
-		entries = entries[1:]
-	}
-	return c.ledger.Save(ctx, entries)
-}
-
-// Unnamed returns the entries of the files that are not among these.
-func (c *Claim) Unnamed(files []source.File) []*ledger.Entry {
-	named := make(map[string]bool, len(files))
-	for _, f := range files {
-		named[f.Identity] = true
-	}
-	return slices.DeleteFunc(slices.Clone(c.Entries), func(e *ledger.Entry) bool { return named[e.File] })
-}
-
 // CheckSameCollection returns an error if the collection has been dropped since it was claimed.
-func (c *Claimer) CheckSameCollection(ctx context.Context, claim *Claim) error {
-	if claim.Collection.ID == "" {
+func (c *Claimer) CheckSameCollection(ctx context.Context) error {
+	if c.found.ID == "" {
 		return nil
 	}
 	now, err := c.collection.Inspect(ctx, false)
-	if err == nil && now.ID != claim.Collection.ID {
+	if err == nil && now.ID != c.found.ID {
 		return errors.New("the collection was dropped during the load; the same command loads it again")
 	}
 	return err

@@ -27,6 +27,14 @@ func (s historyStore) List(ctx context.Context, prefix string) (items []history.
 	return items, err
 }
 
+func (s historyStore) Get(ctx context.Context, ids []string) (items []history.Item, err error) {
+	err = s.do(ctx, func(ctx context.Context) (err error) {
+		items, err = s.database.History().Get(ctx, ids)
+		return err
+	})
+	return items, err
+}
+
 // Put syncs first, so that a watermark is never more durable than the data under it.
 func (s historyStore) Put(ctx context.Context, items []history.Item) error {
 	return s.do(ctx, func(ctx context.Context) error {

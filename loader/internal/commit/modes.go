@@ -63,6 +63,16 @@ func (c *current) bytes() []byte {
 
 var errDiffers = errors.New("a different document with this ID is stored; to replace it give --mode upsert, and to leave it --mode insert-new")
 
+var errMayBeOutdated = errors.New("the stored document may come from a later record, and the files loaded since cannot all be read to tell; " +
+	"if this record is the newer, load it with --force, and if not, delete its line")
+
+func wouldChange(r *record.Record, to *current, mode Mode) bool {
+	if mode == ModeMerge {
+		return document.NewDraft(to.bytes()).Merge(document.WithIDOf(r.Doc, to.doc))
+	}
+	return !sameFields(to.doc, r.Doc)
+}
+
 // apply applies one record to a document, and returns the record's outcome. The error is why it is rejected.
 func (ru rules) apply(r *record.Record, to *current) (record.Outcome, error) {
 	mode := ru.modeOf(r)
@@ -72,6 +82,8 @@ func (ru rules) apply(r *record.Record, to *current) (record.Outcome, error) {
 	case to.doc == nil:
 		to.doc = r.Doc
 		return record.Added, nil
+	case r.MayBeOutdated && (mode == ModeDelete || wouldChange(r, to, mode)):
+		return record.Rejected, errMayBeOutdated
 	case mode == ModeDelete:
 		to.doc = nil
 		return record.Changed, nil

@@ -87,9 +87,12 @@ func checkStoredIDs(sample []bsoncore.Document, keying *record.Keying) error {
 		wanted, err := keying.AppendKey(nil, value)
 		actual, _ := keying.AppendKey(nil, document.ID(doc))
 		if err == nil && !bytes.Equal(wanted, actual) {
-			return usage.Errorf("--id %s would double the stored documents, which have other IDs: the one with %s is stored as %s. "+
-				"On MongoDB, --match %[1]s keeps their IDs; otherwise load into a new collection. --mixed-ids loads beside them",
-				strings.Join(keying.ID(), ","), extjson.Show(value), extjson.Show(document.ID(doc)))
+			fields := strings.Join(keying.ID(), ",")
+			found := fmt.Sprintf("--id %s would double the stored documents, which have other IDs: the one with %s is stored as %s",
+				fields, extjson.Show(value), extjson.Show(document.ID(doc)))
+			return usage.Ask(found,
+				usage.Choice{Flag: "--match " + fields, Effect: "in place of --id, on MongoDB, keeps their IDs; otherwise load into a new collection"},
+				usage.Choice{Flag: "--mixed-ids", Effect: "load beside them"})
 		}
 	}
 	return nil
@@ -142,9 +145,10 @@ func (g *Guard) checkKinds(file string, keys []bsoncore.Value) error {
 		}
 		stored := g.stored[i]
 		if strays := otherKinds(offered, stored); stored.Type != 0 && 2*len(strays) > len(offered) {
-			return usage.Errorf("%s: its keys would miss the stored documents: there %s is of type %s, as in %.40s, but in the collection of type %s, as in %.40s. "+
-				"%s, or give --mixed-ids if they really are different keys",
-				file, field, document.Kind(strays[0]), extjson.Show(strays[0]), document.Kind(stored), extjson.Show(stored), g.remedy(field, strays, stored.Type))
+			found := fmt.Sprintf("%s: its keys would miss the stored documents: there %s is of type %s, as in %.40s, but in the collection of type %s, as in %.40s",
+				file, field, document.Kind(strays[0]), extjson.Show(strays[0]), document.Kind(stored), extjson.Show(stored))
+			mixed := usage.Choice{Flag: "--mixed-ids", Effect: "the field and the collection are right, and these really are other keys"}
+			return usage.Ask(found, append(g.conversion(field, strays, stored.Type), mixed)...)
 		}
 	}
 	return nil
@@ -155,12 +159,11 @@ var typeNames = map[bsoncore.Type]string{
 	bsoncore.TypeObjectID: "objectid", bsoncore.TypeDateTime: "date", bsoncore.TypeBoolean: "bool", bsoncore.TypeBinary: "binary",
 }
 
-// remedy advises --type only if it has tried that on the keys.
-func (g *Guard) remedy(field string, strays []bsoncore.Value, stored bsoncore.Type) string {
-	const otherwise = "Check that the key's field and the collection are the right ones"
+// conversion advises --type only if it has tried that on the keys.
+func (g *Guard) conversion(field string, strays []bsoncore.Value, stored bsoncore.Type) []usage.Choice {
 	wanted, err := convert.Parse(typeNames[stored])
 	if err != nil {
-		return otherwise
+		return nil
 	}
 	converter, converted := convert.New(&document.Values{}), 0
 	for _, value := range strays {
@@ -169,7 +172,7 @@ func (g *Guard) remedy(field string, strays []bsoncore.Value, stored bsoncore.Ty
 		}
 	}
 	if 2*converted <= len(strays) {
-		return otherwise
+		return nil
 	}
-	return fmt.Sprintf("Give --type %s=%s", g.nameInFile(field), wanted)
+	return []usage.Choice{{Flag: fmt.Sprintf("--type %s=%s", g.nameInFile(field), wanted), Effect: "they are the same keys, so give them the stored type"}}
 }

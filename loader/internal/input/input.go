@@ -42,7 +42,7 @@ type Prefetch struct {
 }
 
 // Prefetch starts to fetch and decompress a file, and counts its bytes in traffic.
-func (o *Opener) Prefetch(ctx context.Context, file source.File, traffic *Traffic) *Prefetch {
+func (o *Opener) Prefetch(ctx context.Context, file *source.File, traffic *Traffic) *Prefetch {
 	return &Prefetch{opener: o, name: file.Name, content: startReadAhead(ctx, file, traffic)}
 }
 
@@ -61,15 +61,15 @@ func (p *Prefetch) Open(onIdle func()) (*Reader, error) {
 	return &Reader{records: records, content: p.content, layout: &layout, preamble: xxh3.Hash(layout.Preamble)}, nil
 }
 
-// Marks reads a file and calls visit with the mark after each item, until visit returns false.
-func (o *Opener) Marks(ctx context.Context, file source.File, visit func(Mark) bool) error {
+// Each reads a file and calls visit with each item and the mark after it, until visit returns false.
+func (o *Opener) Each(ctx context.Context, file *source.File, visit func(*Reader, Item, Mark) bool) error {
 	prefetch := o.Prefetch(ctx, file, new(Traffic))
 	defer prefetch.Close()
 	reader, err := prefetch.Open(nil)
 	if err != nil {
 		return err
 	}
-	return reader.marks(visit)
+	return reader.each(visit)
 }
 
 // Reader yields one file's items. Decode and Layout may be called from any goroutine.
@@ -97,7 +97,7 @@ func (r *Reader) Resume(from Mark) error {
 		return nil
 	}
 	var reached Mark
-	err := r.marks(func(m Mark) bool {
+	err := r.each(func(_ *Reader, _ Item, m Mark) bool {
 		reached = m
 		return m.Records < from.Records
 	})
@@ -107,7 +107,7 @@ func (r *Reader) Resume(from Mark) error {
 	return err
 }
 
-func (r *Reader) marks(visit func(Mark) bool) error {
+func (r *Reader) each(visit func(*Reader, Item, Mark) bool) error {
 	var mark Mark
 	for {
 		item, err := r.Next()
@@ -118,7 +118,7 @@ func (r *Reader) marks(visit func(Mark) bool) error {
 			return err
 		}
 		mark = mark.Next(item.Digest)
-		if !visit(mark) {
+		if !visit(r, item, mark) {
 			return nil
 		}
 	}

@@ -39,7 +39,7 @@ type readAhead struct {
 	onIdle func()
 }
 
-func startReadAhead(ctx context.Context, file source.File, traffic *Traffic) *readAhead {
+func startReadAhead(ctx context.Context, file *source.File, traffic *Traffic) *readAhead {
 	r := &readAhead{filled: make(chan *block, blocksAhead)}
 	r.ctx, r.stop = context.WithCancel(ctx)
 	go func() {
@@ -49,7 +49,7 @@ func startReadAhead(ctx context.Context, file source.File, traffic *Traffic) *re
 	return r
 }
 
-func (r *readAhead) fill(file source.File, traffic *Traffic) error {
+func (r *readAhead) fill(file *source.File, traffic *Traffic) error {
 	raw, err := file.Open(r.ctx)
 	if err != nil {
 		return err

@@ -22,6 +22,13 @@ func (s *Subset) IsWhole() bool { return s.skip == 0 && s.limit == 0 }
 // IsFull reports whether it takes no more.
 func (s *Subset) IsFull() bool { return s.limit > 0 && s.seen >= s.skip+s.limit }
 
+// PassOver counts items that an earlier run has dealt with.
+func (s *Subset) PassOver(items int64) {
+	if !s.IsWhole() {
+		s.seen += items
+	}
+}
+
 // Takes counts the next item, and reports whether it is taken.
 func (s *Subset) Takes() bool {
 	if s.IsWhole() {
@@ -33,7 +40,7 @@ func (s *Subset) Takes() bool {
 
 // ShardOf returns which of several workers loads a file. It deals a numbered series out in turn, and
 // other files by a hash, so adding a file moves no other.
-func ShardOf(f source.File, workers int) int {
+func ShardOf(f *source.File, workers int) int {
 	series, turn := f.Identity, uint64(0)
 	if f.Index != nil {
 		digits := strconv.FormatInt(*f.Index, 10)

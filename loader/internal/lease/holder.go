@@ -43,7 +43,7 @@ func (h *Holder) String() string {
 
 // Holders returns the leases that have not expired.
 func Holders(ctx context.Context, items *itemstore.Store) (live []*Holder, err error) {
-	holders, err := itemstore.List[Holder](ctx, items, leasePrefix)
+	holders, err := itemstore.List[Holder](ctx, items.OfFormat(format), leasePrefix, "")
 	for _, h := range holders {
 		if h.Age() < h.ttl() && !h.isKnownDead() {
 			live = append(live, h)

@@ -17,6 +17,9 @@ import (
 	"github.com/docload/docload/loader/internal/itemstore"
 )
 
+// format is the same for every docload so far, so that they all keep each other out.
+const format = 1
+
 const (
 	leasePrefix    = "lease."
 	exclusiveLease = leasePrefix + "exclusive"
@@ -58,9 +61,9 @@ func New(items *itemstore.Store, terms Terms, log *slog.Logger) Lease {
 	}
 	host, _ := os.Hostname()
 	return &stored{
-		items: items, terms: terms, log: log, name: name, rivals: rivals, renewing: semaphore.NewWeighted(1),
+		items: items.OfFormat(format), terms: terms, log: log, name: name, rivals: rivals, renewing: semaphore.NewWeighted(1),
 		holder: &Holder{
-			Header: itemstore.NewHeader(name), Host: host, Machine: machineID(), PID: os.Getpid(), Started: time.Now(),
+			Header: itemstore.NewHeader(name, new(string)), Host: host, Machine: machineID(), PID: os.Getpid(), Started: time.Now(),
 			TTL: (terms.Timeout + terms.renewEvery()*5/2).Milliseconds(),
 		},
 	}
@@ -166,7 +169,7 @@ func (l *stored) renewUntil(ctx context.Context, released <-chan struct{}) error
 
 // remove may be called only when nothing is renewing the lease.
 func (l *stored) remove(ctx context.Context) {
-	_ = l.items.Remove(ctx, &l.holder.Header) // if this fails the lease expires
+	_ = itemstore.Remove(ctx, l.items, l.holder) // if this fails the lease expires
 }
 
 // Deadline reports false while the lease is too near its end, which a renewal may yet mend.

@@ -21,7 +21,7 @@ func (l *stored) WaitForRun(ctx context.Context, run string) error {
 func (l *stored) waitOut(ctx context.Context, prefix string, meanwhile func(context.Context) error) error {
 	firstSeen := map[string]int64{} // the renewals of each run
 	for poll := 20 * time.Millisecond; ; poll = min(2*poll, 400*time.Millisecond) {
-		holders, err := itemstore.List[Holder](ctx, l.items, prefix)
+		holders, err := itemstore.List[Holder](ctx, l.items, prefix, "")
 		if err != nil || len(holders) == 0 {
 			return err
 		}
@@ -33,7 +33,7 @@ func (l *stored) waitOut(ctx context.Context, prefix string, meanwhile func(cont
 			case h.Writer == l.items.Run():
 				return nil
 			case h.Age() >= h.ttl() || isDead && l.isHarmless(ctx, h):
-				if err := l.items.Remove(ctx, &h.Header); err != nil && !errors.Is(err, history.ErrConflict) {
+				if err := itemstore.Remove(ctx, l.items, h); err != nil && !errors.Is(err, history.ErrConflict) {
 					return err
 				}
 				continue

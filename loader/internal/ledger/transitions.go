@@ -1,149 +1,124 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/docload/docload/internal/idbase"
 	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/internal/input"
+	"github.com/docload/docload/loader/internal/itemstore"
+	"github.com/docload/docload/loader/internal/numbers"
 	"github.com/docload/docload/loader/source"
 )
 
-// Run is what an entry keeps of the run that loads its file.
-type Run struct {
-	Started    time.Time
-	Sequence   int64
-	Sources    string
-	Settings   string
-	FilesNamed int // 0 for a selection
-	InFlight   int64
-	Keyed      bool
-	IsSubset   bool
+// NewDelivery returns a delivery that is not stored yet. It keeps its revision in a cell; see itemstore.NewHeader.
+func NewDelivery(number int64, base idbase.Base, revision *string) *Delivery {
+	return &Delivery{Header: itemstore.NewHeader(deliveryName(number), revision), Number: number, IDBase: base}
 }
 
-// Restart has the file loaded from its first record.
-func (e *Entry) Restart(run Run) {
-	e.HadRecords = e.State != history.Cleared && (e.HadRecords || e.Watermark.Records > 0)
-	e.Progress = Progress{Started: run.Started}
-	e.Reopen(run)
+// Meet notes the file that has the delivery now, and the name by which it is ordered.
+func (d *Delivery) Meet(file *source.File, place, selection string, now time.Time) {
+	d.Origin = ""
+	if place != file.Identity {
+		d.Origin = place
+	}
+	if position := PositionOf(file); position != "" {
+		d.Position = position
+	}
+	d.Name, d.Selection, d.Stamp, d.Updated = file.Identity, selection, StampOf(file.Stamp), now
 }
 
-// Reopen makes the file part of this run's own work, where it would otherwise be an earlier run's to finish.
-func (e *Entry) Reopen(run Run) {
-	e.Sequence = run.Sequence
-	if run.FilesNamed > 0 {
-		e.FilesNamed = run.FilesNamed
+// Restart has it loaded from its first record, by the run with this sequence.
+func (d *Delivery) Restart(sequence int64, hasNewContent bool, now time.Time) {
+	d.Progress = Progress{Started: now, Updated: now}
+	d.Sequence, d.isVoid = sequence, false
+	if hasNewContent {
+		d.Content, d.Replacing = sequence, d.Reserved > 0
 	}
 }
+
+// Extend has a delivery that was finished go on, as its file has grown.
+func (d *Delivery) Extend(sequence int64) { d.Sequence, d.isVoid = sequence, false }
 
 // TakeBackReject moves the watermark back before the last record, which was rejected.
-func (e *Entry) TakeBackReject() {
-	if IsMilestone(e.Watermark) {
-		e.Milestones = slices.Clone(e.Milestones[:len(e.Milestones)-1])
+func (d *Delivery) TakeBackReject() {
+	last := d.Watermark.Records
+	if IsMilestone(d.Watermark) {
+		d.Milestones = slices.Clone(d.Milestones[:len(d.Milestones)-1])
 	}
-	e.Watermark = input.Mark{Records: e.Watermark.Records - 1, Digest: *e.BeforeReject}
-	e.BeforeReject = nil
-	e.Counts.Read--
-	e.Counts.Rejected--
-	if e.Counts.Rejected == 0 {
-		e.FirstReject = nil
+	d.Watermark, d.BeforeReject = input.Mark{Records: last - 1, Digest: *d.BeforeReject}, nil
+	d.Mended = d.Mended.Without(numbers.Between(last, last))
+	d.Counts.Read--
+	d.Counts.Rejected--
+	if d.Counts.Rejected == 0 {
+		d.FirstReject = nil
 	}
 }
 
-// Replace has the next content take the place of the documents that the file has.
-func (e *Entry) Replace() { e.Replacing = true }
+// SuspectStrays is for an unfinished delivery whose file may have changed. Past its watermark it may have
+// stored records that the file no longer has.
+func (d *Delivery) SuspectStrays() { d.Replacing = d.Reserved > 0 }
 
-// Append keeps the documents that the file has, and gives the next content IDs of its own.
-func (e *Entry) Append(base idbase.Base) {
-	if e.Finished != nil {
-		e.Appended = append(slices.Clip(e.Appended), e.Watermark)
-	}
-	e.IDBase = base
-	e.LastGenerated, e.InFlight, e.StrayGap, e.Replacing = 0, 0, 0, false
+// Claim is what a run says of a delivery before it writes.
+type Claim struct {
+	Head             input.Mark
+	Settings, Filter string
+	Undoes           int64
 }
 
-// SuspectStrays is for an unfinished file that may have changed. Past its watermark it may have stored
-// records that it no longer has.
-func (e *Entry) SuspectStrays() {
-	e.StrayGap = max(e.StrayGap, e.InFlight)
-	e.Replacing = e.Replacing || e.LastGenerated > 0
+// Claim makes it pending.
+func (d *Delivery) Claim(claim Claim) {
+	d.IsWider = d.Reserved > 0 && claim.Filter != "" && (d.IsWider || claim.Filter != d.Filter)
+	d.State, d.Head, d.Undoes = history.Pending, claim.Head, claim.Undoes
+	d.Settings, d.Filter, d.CopyOf = claim.Settings, claim.Filter, 0
+	d.Milestones = slices.Clip(d.Milestones) // it may be a copy
 }
 
-// Claim marks the file as one that the run is about to write. If forced, it may come empty.
-func (e *Entry) Claim(file source.File, run Run, isForced bool) {
-	e.State = history.Pending
-	if run.IsSubset {
-		e.State = history.Partial
-	}
-	e.Finished, e.Updated = nil, run.Started
-	e.Index, e.Pattern, e.Day, e.Stamp = file.Index, file.Pattern, file.Day, file.Stamp
-	e.Sources, e.Settings, e.Keyed = run.Sources, run.Settings, run.Keyed
-	e.InFlight = max(e.InFlight, run.InFlight)
-	e.HadRecords = !isForced && (e.HadRecords || e.Watermark.Records > 0)
-}
-
-// Restamp notes that the file has another stamp, and still the same records.
-func (e *Entry) Restamp(stamp source.Stamp) { e.Stamp = stamp }
-
-// BindTo says which collection has the file's documents.
-func (e *Entry) BindTo(collectionID string) { e.CollectionID = collectionID }
+// Reserve raises the ceiling of its generated IDs. That must be stored before they are used.
+func (d *Delivery) Reserve(records int64) { d.Reserved = max(d.Reserved, records) }
 
 // Advance moves the watermark past a record that is settled.
-func (e *Entry) Advance(digest uint64, wasRejected, hasGeneratedKey bool) {
-	e.BeforeReject = nil
+func (d *Delivery) Advance(digest uint64, wasRejected bool) {
+	d.BeforeReject = nil
 	if wasRejected {
-		e.BeforeReject = new(e.Watermark.Digest)
+		d.BeforeReject = new(d.Watermark.Digest)
 	}
-	e.Watermark = e.Watermark.Next(digest)
-	if IsMilestone(e.Watermark) {
-		e.Milestones = append(e.Milestones, e.Watermark.Digest)
-	}
-	if hasGeneratedKey {
-		e.LastGenerated = max(e.LastGenerated, e.Watermark.Records)
+	d.Watermark = d.Watermark.Next(digest)
+	if IsMilestone(d.Watermark) {
+		d.Milestones = append(d.Milestones, d.Watermark.Digest)
 	}
 }
 
 // Count adds the counts of settled records, and the first reject among them if there is one.
-func (e *Entry) Count(counts history.Counts, firstReject *history.Reject, now time.Time) {
-	e.Counts.Add(counts)
-	e.Updated = now
-	if e.FirstReject == nil {
-		e.FirstReject = firstReject
+func (d *Delivery) Count(counts history.Counts, firstReject *history.Reject, now time.Time) {
+	d.Counts.Add(counts)
+	d.Updated = now
+	if d.FirstReject == nil {
+		d.FirstReject = firstReject
 	}
 }
 
-// Finish ends the load. If every record was seen, no ID beyond them has a document any more.
-func (e *Entry) Finish(sawEveryRecord bool, now time.Time) {
-	if e.State == history.Pending {
-		e.State = history.Loaded
-	}
-	e.Finished, e.Updated, e.InFlight = &now, now, 0
-	if sawEveryRecord {
-		e.LastGenerated = min(e.LastGenerated, e.Watermark.Records)
-		e.StrayGap, e.Replacing = 0, false
-	}
+// Finish makes it loaded. Documents that are not of this load may be left up to a record number, or
+// nowhere if that is 0.
+func (d *Delivery) Finish(leftUpTo int64, now time.Time) {
+	d.State, d.Undoes, d.Updated = history.Loaded, 0, now
+	d.Reserved = min(d.Reserved, max(d.Watermark.Records, leftUpTo))
+	d.Replacing = d.Replacing && leftUpTo > 0
 }
 
-// Waive has the sources that named an unfinished file stop missing it.
-func (e *Entry) Waive() { e.Sources = "" }
+// Mend notes that rejected records have been mended and loaded.
+func (d *Delivery) Mend(records numbers.List, now time.Time) {
+	d.Mended, d.Updated = numbers.Union(d.Mended, records), now
+}
 
-// Clear forgets that the entries' files were loaded, and returns those that this changed. Unless their
-// documents are surely gone, a file's IDs and digest still count: it overwrites what remains of its
-// own, and another content does not do so unasked.
-func Clear(entries []*Entry, surelyGone bool) (changed []*Entry) {
-	for _, e := range entries {
-		wasLoaded := e.State != history.Cleared && (e.State == history.Loaded || e.Watermark.Records > 0 || len(e.Appended) > 0)
-		losesIDs := e.State == history.Cleared && surelyGone && e.LastGenerated > 0
-		if !wasLoaded && !losesIDs {
-			continue
-		}
-		e.State, e.Appended = history.Cleared, nil
-		e.Progress = Progress{Watermark: e.Watermark, Updated: time.Now()}
-		if surelyGone {
-			e.LastGenerated = 0
-		}
-		changed = append(changed, e)
-	}
-	return changed
+// Abandon accepts that a pending delivery will not be finished.
+func (d *Delivery) Abandon(now time.Time) { d.State, d.Updated = history.Abandoned, now }
+
+// WithdrawAsCopy has a new delivery skipped, for as long as it has the same records as another.
+func (d *Delivery) WithdrawAsCopy(of *Delivery, sequence int64) {
+	d.State, d.Sequence, d.Content = history.Withdrawn, sequence, sequence
+	d.CopyOf = cmp.Or(of.CopyOf, of.Number)
+	d.Head, d.Watermark, d.Milestones = of.Head, of.Watermark, of.Milestones
 }

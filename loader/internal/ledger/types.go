@@ -14,6 +14,7 @@ import (
 // inferredTypes are the types that a collection's CSV columns and XML elements were first given.
 type inferredTypes struct {
 	itemstore.Header `bson:",inline"`
+	Epoch            int64          `bson:"epoch"`
 	Fields           []inferredType `bson:"fields"` // a list, as a user's names cannot all be stored as names
 }
 
@@ -22,10 +23,11 @@ type inferredType struct {
 	Type  string `bson:"type"`
 }
 
-const typesName = "types"
+const typesName = "fields"
 
 // TypeKeeper returns a format.Hints.Agree that keeps inferred types the same through a run and after it.
 func (l *Ledger) TypeKeeper(ctx context.Context) func(map[string]string) (map[string]string, error) {
+	epoch := l.state.Epoch
 	var mu sync.Mutex
 	var agreed map[string]string // never changed once it has been returned
 	return func(inferred map[string]string) (_ map[string]string, err error) {
@@ -35,7 +37,7 @@ func (l *Ledger) TypeKeeper(ctx context.Context) func(map[string]string) (map[st
 		maps.Copy(merged, inferred)
 		maps.Copy(merged, agreed)
 		if agreed == nil || len(merged) > len(agreed) {
-			if merged, err = l.agreeTypes(ctx, merged); err != nil {
+			if merged, err = l.agreeTypes(ctx, epoch, merged); err != nil {
 				return nil, err
 			}
 		}
@@ -45,11 +47,14 @@ func (l *Ledger) TypeKeeper(ctx context.Context) func(map[string]string) (map[st
 }
 
 // agreeTypes returns the collection's types, having stored the inferred ones for fields that had none.
-func (l *Ledger) agreeTypes(ctx context.Context, inferred map[string]string) (map[string]string, error) {
+func (l *Ledger) agreeTypes(ctx context.Context, epoch int64, inferred map[string]string) (map[string]string, error) {
 	for {
 		stored, err := itemstore.Get[inferredTypes](ctx, l.items, typesName)
 		if err != nil {
 			return nil, err
+		}
+		if stored.Epoch < epoch {
+			stored.Epoch, stored.Fields = epoch, nil
 		}
 		agreed := map[string]string{}
 		for _, field := range stored.Fields {

@@ -57,7 +57,7 @@ func (b *batcher) run(ctx, reading context.Context) error {
 				return nil
 			}
 			isLastPart = part == c
-			if err := part.file.Check(part.records); err != nil {
+			if err := part.admit(ctx); err != nil {
 				b.dispatch(ctx)
 				return err
 			}

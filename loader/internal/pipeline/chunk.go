@@ -26,6 +26,9 @@ const chunkDocumentBytes = 2 * chunkExpectedBytes
 // percentage. Arrays of small numbers, the worst of plain JSON, come near it.
 const assumedExpansion = 800
 
+// fileOverhead is about what a file's reader and accounts hold until its last chunk is settled, with their garbage.
+const fileOverhead = 16 << 10
+
 // chunk is a run of records from one file. The reader fills it, one decoder decodes it, and then it
 // is shared by the batches that hold its records, until the last of them is settled.
 type chunk struct {
@@ -42,6 +45,7 @@ type chunk struct {
 	ready   chan struct{} // closed when a decoder has done with it
 
 	endsFile bool
+	isCut    bool  // the file may go on, but the subset is full
 	err      error // why, if the file ended early
 }
 
@@ -83,6 +87,9 @@ func (c *chunk) isFull() bool {
 // copies of the documents, so those count twice where they have outgrown their items.
 func (c *chunk) weightWith(documentBytes int) int {
 	fixed := cap(c.records)*int(unsafe.Sizeof(record.Record{})) + int(unsafe.Sizeof(*c))
+	if c.endsFile {
+		fixed += fileOverhead
+	}
 	return fixed + max(cap(c.items), documentBytes) + max(cap(c.documents), documentBytes)
 }
 
@@ -97,6 +104,13 @@ func (c *chunk) reweigh(b *budget) {
 	weight := c.weightWith(len(c.documents))
 	b.adjust(weight - c.weight)
 	c.weight = weight
+}
+
+func (c *chunk) admit(ctx context.Context) error {
+	if err := c.file.Check(c.records); err != nil {
+		return err
+	}
+	return c.file.Settler.Admit(ctx, c.records)
 }
 
 // splitOffDecoded moves the decoded records to a chunk of their own. Their items stay with this one,

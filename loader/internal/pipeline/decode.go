@@ -29,7 +29,7 @@ func (c *chunk) decodeSome(decoder *Decoder, b *budget) {
 	capacity, itemBytes := cap(c.documents), 0
 	for ; c.decoded < len(c.records) && len(c.documents) < chunkDocumentBytes; c.decoded++ {
 		if r := &c.records[c.decoded]; r.Outcome == record.Undecided {
-			c.documents = decoder.Decode(c.documents, c.reader, c.file.IDBase, r)
+			c.documents = decoder.Decode(c.documents, c.reader, c.file.Seed(r.Number), r)
 			itemBytes += len(r.Data)
 		}
 	}

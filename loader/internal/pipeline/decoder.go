@@ -63,8 +63,8 @@ func (d *Decoder) TakeWarnings() document.Warnings {
 
 // Decode gives a record its document, or else its outcome. It appends the record's key, lookup value
 // and document to dst, in that order and with nothing else.
-func (d *Decoder) Decode(dst []byte, from *input.Reader, base idbase.Base, r *record.Record) []byte {
-	out, err := d.decode(dst, from, base, r)
+func (d *Decoder) Decode(dst []byte, from *input.Reader, seed idbase.Base, r *record.Record) []byte {
+	out, err := d.decode(dst, from, seed, r)
 	if cap(d.raw) > largestReused {
 		d.renewBuffers()
 	}
@@ -75,7 +75,18 @@ func (d *Decoder) Decode(dst []byte, from *input.Reader, base idbase.Base, r *re
 	return out
 }
 
-func (d *Decoder) decode(dst []byte, from *input.Reader, base idbase.Base, r *record.Record) (_ []byte, err error) {
+// DecodeAlone returns the record of an item that is not going to be loaded.
+func (d *Decoder) DecodeAlone(from *input.Reader, item input.Item) *record.Record {
+	r := &record.Record{Item: item}
+	if item.Err != nil {
+		r.Outcome = record.Rejected
+	} else {
+		d.Decode(nil, from, idbase.Base{}, r)
+	}
+	return r
+}
+
+func (d *Decoder) decode(dst []byte, from *input.Reader, seed idbase.Base, r *record.Record) (_ []byte, err error) {
 	d.values.PointMayGroup = from.Layout().PointMayGroup
 	if d.raw, err = from.Decode(d.raw[:0], r.Data, d.scratch); err != nil {
 		return nil, err
@@ -88,7 +99,7 @@ func (d *Decoder) decode(dst []byte, from *input.Reader, base idbase.Base, r *re
 	if err := d.checkOrdered(doc); err != nil {
 		return nil, err
 	}
-	id, lookup, err := d.identify(doc, base.Plus(r.Number), r)
+	id, lookup, err := d.identify(doc, seed, r)
 	if err != nil {
 		return nil, err
 	}

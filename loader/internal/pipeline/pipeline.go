@@ -42,10 +42,12 @@ type Committer interface {
 type Settler interface {
 	// Begin is called first, from a reader's goroutine. The layout is nil if the file is not opened.
 	Begin(layout *format.Layout)
+	// Admit sees the decoded records, in order, from the batcher's goroutine and before any is written.
+	Admit(ctx context.Context, records []record.Record) error
 	// Settle takes records whose outcomes are final, and must not keep them.
 	Settle(ctx context.Context, settled Settled) error
-	// Finish follows the last record, unless the file ended in an error.
-	Finish(ctx context.Context) error
+	// Finish follows the last record, unless the file ended in an error. The file may go on beyond a limit.
+	Finish(ctx context.Context, sawEveryRecord bool) error
 }
 
 // Settled is the next stretch of a file.
@@ -57,11 +59,13 @@ type Settled struct {
 
 // File is one file to load.
 type File struct {
-	Source  source.File
-	Resume  input.Mark // where loading starts
-	IDBase  idbase.Base
-	Traffic *input.Traffic
-	// Check sees the decoded records, in order, before they are batched. Its error ends the run.
+	Source *source.File
+	Resume input.Mark // where loading starts
+	// SkippedBefore is the items of the files just before it that are not loaded. A Subset counts them.
+	SkippedBefore int64
+	Seed          func(item int64) idbase.Base // of a generated ID
+	Traffic       *input.Traffic
+	// Check sees the decoded records, in order, before they are batched, and may change them. Its error ends the run.
 	Check   func([]record.Record) error
 	Settler Settler
 
@@ -94,12 +98,6 @@ type Settings struct {
 	AnyOrder      bool // those are also read at once
 	// ShouldStop is asked as records are settled. Its error ends the run once what is in flight has finished.
 	ShouldStop func() error
-}
-
-// MostUnsettled returns how many batches may be under way at once, for a number of Workers.
-func MostUnsettled(workers int) int {
-	const openAndSettling = 2
-	return 2*MostWorkers(workers) + openAndSettling
 }
 
 // Pipeline serves one Run.
@@ -244,10 +242,10 @@ func (p *Pipeline) settle(ctx context.Context, s span) error {
 	if err := settler.Settle(ctx, settled); err != nil || !endsChunk {
 		return err
 	}
-	endsFile, err := c.endsFile, c.err
+	endsFile, isCut, err := c.endsFile, c.isCut, c.err
 	c.release(p.budget)
 	if !endsFile || err != nil {
 		return err
 	}
-	return settler.Finish(ctx)
+	return settler.Finish(ctx, !isCut)
 }

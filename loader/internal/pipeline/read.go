@@ -73,7 +73,7 @@ func (c *cutter) cut(ctx context.Context, subset *input.Subset) {
 			c.flush()
 		}
 	}
-	c.open.endsFile = true
+	c.open.endsFile, c.open.isCut = true, err == nil
 	if err != io.EOF {
 		c.open.err = err
 	}
@@ -81,6 +81,7 @@ func (c *cutter) cut(ctx context.Context, subset *input.Subset) {
 }
 
 func (c *cutter) begin(subset *input.Subset) (err error) {
+	subset.PassOver(c.file.SkippedBefore + c.file.Resume.Records)
 	if !subset.IsFull() {
 		c.reader, err = c.prefetch.Open(c.flush)
 	}

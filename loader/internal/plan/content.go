@@ -1,62 +1,114 @@
 package plan
 
 import (
+	"fmt"
 	"math/bits"
 	"slices"
 
-	"github.com/docload/docload/loader/history"
+	"github.com/zeebo/xxh3"
+
 	"github.com/docload/docload/loader/internal/input"
 	"github.com/docload/docload/loader/internal/ledger"
 	"github.com/docload/docload/loader/source"
 )
 
-// Marks reads a file and calls visit with the mark after each record, until visit returns false.
-type Marks func(file source.File, visit func(input.Mark) bool) error
-
-// likeness says how a file's content stands to what its entry has settled.
-type likeness int
+// likeness says how a file's content stands to what a delivery has seen.
+type likeness uint8
 
 const (
-	same       likeness = iota // or, if unfinished, the same as far as it was loaded
+	same       likeness = iota // or, if unfinished, the same as far as it was seen
 	grown                      // the same records, then more
 	lastMended                 // the same but for the last, which was rejected
 	different
-	appendedBefore // equal to an earlier content whose documents were kept
 )
 
+func stampVouches(d *ledger.Delivery, file *source.File) bool {
+	return d.Stamp.Trusted && d.Name == file.Identity && d.Stamp.Version == ledger.StampOf(file.Stamp).Version
+}
+
 // compare reads no more of the file than it must, and none if the stamp vouches for it.
-func compare(e *ledger.Entry, file source.File, marks Marks) (likeness, error) {
-	if e.Stamp.Trusted && e.Stamp.Version == file.Stamp.Version {
+func (p *planner) compare(d *ledger.Delivery, file *source.File) (likeness, error) {
+	if stampVouches(d, file) || d.IsUnfinished() && d.IsBlank() {
 		return same, nil
 	}
-	if e.State == history.Partial && e.LastGenerated > e.Watermark.Records {
-		return different, nil // it has documents beyond what its digest can vouch for
+	// Of an unfinished delivery the head may be all that is known.
+	seen, beforeReject := d.Watermark, d.BeforeReject
+	if d.IsUnfinished() && seen.Records == 0 {
+		seen = d.Head
 	}
-	var last input.Mark
 	result := different
-	if e.Watermark.Records == 0 {
+	if seen.Records == 0 {
 		result = same
 	}
-	err := marks(file, func(m input.Mark) bool {
-		last = m
+	err := p.files.Marks(file, func(m input.Mark) bool {
 		milestone := bits.Len64(uint64(m.Records)) - 1
 		switch {
-		case m == e.Watermark:
+		case m == seen:
 			result = same
-		case m.Records > e.Watermark.Records:
-			if result == same && e.State == history.Loaded {
+		case m.Records > seen.Records:
+			mayBeCutByLimit := d.Filter != "" && d.Stamp.Delivery == ledger.StampOf(file.Stamp).Delivery
+			if result == same && !d.IsUnfinished() && !mayBeCutByLimit {
 				result = grown
 			}
-			return len(e.Appended) > 0 && result == different
-		case e.BeforeReject != nil && m == input.Mark{Records: e.Watermark.Records - 1, Digest: *e.BeforeReject}:
+			return false
+		case beforeReject != nil && m == input.Mark{Records: seen.Records - 1, Digest: *beforeReject}:
 			result = lastMended
-		case ledger.IsMilestone(m) && milestone < len(e.Milestones) && m.Digest != e.Milestones[milestone]:
-			return len(e.Appended) > 0
+		case ledger.IsMilestone(m) && milestone < len(d.Milestones) && m.Digest != d.Milestones[milestone]:
+			return false
 		}
 		return true
 	})
-	if result == different && slices.Contains(e.Appended, last) {
-		result = appendedBefore
+	if err != nil {
+		return different, fmt.Errorf("%s: %w", file.Name, err)
 	}
-	return result, err
+	return result, nil
+}
+
+// probe reads the start of some files, a few hundred at a time, and calls then with each part.
+func (p *planner) probe(steps []*Step, then func([]*Step, []Probe) error) error {
+	const atOnce = 500
+	for part := range slices.Chunk(steps, atOnce) {
+		probes := p.files.Probe(filesOf(part))
+		for i, step := range part {
+			probe := probes[i]
+			step.isProbed, step.NeedsIDs, step.Err = true, probe.NeedsIDs, probe.Err
+			if probe.Err != nil && step.Found != nil && step.content != different {
+				step.Head = step.Found.Head
+			}
+			if len(probe.Milestones) > 0 {
+				step.Head = probe.Milestones[len(probe.Milestones)-1]
+			}
+		}
+		if err := then(part, probes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *planner) probeLoaded() error {
+	wanted := where(p.steps, func(step *Step) bool { return step.Loads() && !step.isProbed && step.File.Identity != "" })
+	return p.probe(wanted, func([]*Step, []Probe) error { return nil })
+}
+
+// filterAfter returns a filter that counts records as it applies to the file after this one.
+func filterAfter(filter string, file *source.File) string {
+	return fmt.Sprintf("%016x", xxh3.HashString(filter+"\n"+file.Identity+"\n"+file.Stamp.Delivery))
+}
+
+func filesOf(steps []*Step) []*source.File {
+	files := make([]*source.File, len(steps))
+	for i, step := range steps {
+		files[i] = step.File
+	}
+	return files
+}
+
+func where(steps []*Step, holds func(*Step) bool) (chosen []*Step) {
+	for _, step := range steps {
+		if holds(step) {
+			chosen = append(chosen, step)
+		}
+	}
+	return chosen
 }

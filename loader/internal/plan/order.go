@@ -1,74 +1,227 @@
 package plan
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 
 	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/internal/ledger"
+	"github.com/docload/docload/loader/internal/numbers"
+	"github.com/docload/docload/loader/source"
 )
 
-// keepOrder sees to it that no file is loaded after one that should follow it. It has the later file
-// loaded again, or asks if that file may be a leftover.
-func (p *planner) keepOrder() (finding string) {
-	at := slices.IndexFunc(p.steps, func(step *Step) bool { return step.Load })
-	if at < 0 || p.job.AnyOrder {
-		return ""
+// keepOrder has one rule: a delivery must not undo a later one. The later files are loaded again after
+// it. That is a question if one of them is not there, or may be a leftover.
+func (p *planner) keepOrder() error {
+	undoes := p.sequence() // by the steps so far
+	for _, step := range p.steps {
+		step.Undoes = undoes
 	}
-	first, overwrites := p.steps[at], p.job.Overwrites
-	var untouched []*Step
-	var superseded int64 // the last run of which a loaded file has since been changed
-	for _, step := range p.steps[at:] {
-		found := step.found
-		if found != nil && found.State == history.Loaded && step.content == different {
-			superseded = max(superseded, found.Sequence)
+	if !p.job.KeepsOrder || p.job.Force || p.job.Prune {
+		return nil
+	}
+	var first, suspect *Step // that is loaded; that casts doubt on the untouched files after it
+	var leftovers, unrepeatable, followers []*Step
+	var newest int64 // of the sequences that the steps so far will have
+	for _, step := range p.steps {
+		switch d := step.Found; {
+		case first == nil || d == nil || d.State == history.Withdrawn || step.Action == Start || step.content == different:
+		case suspect != nil && step.isLeftoverOf(suspect):
+			leftovers = append(leftovers, step)
+		case d.Watermark.Records == 0 && (!step.Loads() || d.Sequence >= newest):
+		case !step.Loads() && d.Sequence < undoes && !step.IsDeliveredAgain():
+		case step.Filter != d.Filter:
+			unrepeatable = append(unrepeatable, step)
+		default:
+			step.Action, step.Reason = Start, "loading again, to follow "+first.File.Name
+			followers = append(followers, step)
 		}
-		if step == first || found == nil {
+		if !step.Loads() {
 			continue
 		}
-		deliveredAgain := step.File.Stamp.Delivery != found.Stamp.Delivery
-		loadedOutOfTurn := !first.isFresh && found.Sequence >= first.Entry.Sequence
-		followsSeries := first.File.Day != "" && step.File.Day == "" // so it is no leftover of that series
-		switch {
-		case overwrites && step.Unfinished != nil && !step.isFresh && found.Sequence <= superseded && !deliveredAgain && !followsSeries:
-			untouched = append(untouched, step)
-		case step.content == appendedBefore, step.Load && (step.Entry.Watermark.Records == 0 || !overwrites):
-		case step.Load, deliveredAgain, overwrites && (loadedOutOfTurn || followsSeries):
-			p.restart(step, "loading again, to follow "+first.File.Name)
-		case overwrites:
-			untouched = append(untouched, step)
+		first, newest = cmp.Or(first, step), max(newest, p.sequenceOf(step))
+		undoes = min(undoes, p.undoes(step))
+		step.Undoes = undoes
+		if step.castsDoubt() && (suspect == nil || suspect.Found == nil) {
+			suspect = step
 		}
 	}
-	if len(untouched) == 0 {
-		return ""
+	switch {
+	case len(leftovers) > 0:
+		return askAboutLeftovers(suspect, leftovers)
+	case len(unrepeatable) > 0:
+		return askAboutFilter(first, unrepeatable)
 	}
-	justThat := "naming only that file"
-	if first.File.Day != "" {
-		justThat = "--date " + first.File.Day + " --force"
-	} else if first.File.Index != nil {
-		justThat = fmt.Sprintf("--index %d", *first.File.Index)
+	if err := p.checkLaterAreThere(); err != nil {
+		return err
 	}
-	return fmt.Sprintf("%s is new or changed, but comes before untouched files of an earlier run: %s. Are those current, or leftovers? "+
-		"%s loads just it; --force loads all that are named, in order; --any-order or --newer-by FIELD says that order does not matter",
-		first.File.Name, names(untouched), justThat)
+	return p.noteWhatFollowersUndo(followers)
 }
 
-// checkBackfill looks for later days among the entries of files that the run does not name.
-func (p *planner) checkBackfill(others map[string]*ledger.Entry) (finding string) {
-	if job := p.job; !job.Overwrites || job.AnyOrder || job.Force || job.Prune || job.IsSelection {
-		return ""
+// sequenceOf returns the one that a step's delivery will have. Continuing a run does not change it.
+func (p *planner) sequenceOf(step *Step) int64 {
+	if step.Action == Continue && step.Found.IsUnfinished() {
+		return step.Found.Sequence
 	}
-	latest := map[string]string{} // by pattern
-	for _, e := range others {
-		if e.Watermark.Records > 0 && e.State != history.Cleared {
-			latest[e.Pattern] = max(latest[e.Pattern], e.Day)
+	return p.sequence()
+}
+
+// noteWhatFollowersUndo tells of the writes that cannot be repeated after them: mended rejects, and other jobs' files.
+func (p *planner) noteWhatFollowersUndo(followers []*Step) error {
+	wroteSince, err := p.lastUnnamedWrite(followers)
+	for _, step := range followers {
+		if len(step.Found.Mended) > 0 {
+			step.Reason += "; load its mended rejects again afterwards"
+		}
+		if wroteSince(step.Found) {
+			step.Reason += "; where other files have since written to its keys, load those again with --force"
 		}
 	}
+	return err
+}
+
+// undoes returns the oldest run whose later deliveries a step must not overwrite. A day, or an index that
+// fills a gap, has its place before them all. Any other new content is the newest that there is. An old
+// content keeps the place that it has had.
+func (p *planner) undoes(step *Step) int64 {
+	d, isDated := step.Found, step.File.Dated != nil
+	switch {
+	case d == nil && (isDated || step.File.Numbered != nil), isDated && step.content != same:
+		return 0
+	case d != nil && d.IsUnfinished():
+		return d.Undoes
+	case d == nil || step.content != same:
+		return p.sequence()
+	}
+	return d.Sequence
+}
+
+// castsDoubt reports whether the file may be the start of a new set that reuses the names of an old one.
+func (s *Step) castsDoubt() bool {
+	if s.Found == nil {
+		return s.File.Identity != "" && ledger.PositionOf(s.File) == ""
+	}
+	return s.File.Dated == nil && s.Found.State == history.Loaded && !s.Found.IsVoid() && s.content != same
+}
+
+// isLeftoverOf reports whether the file may be left from the set that the suspect has begun to replace.
+func (s *Step) isLeftoverOf(suspect *Step) bool {
+	if s.content != same || s.IsDeliveredAgain() || s.File.Dated != nil || s.Found.IsBlank() {
+		return false
+	}
+	return !s.Found.IsUnfinished() || suspect.Found != nil && s.Found.Sequence <= suspect.Found.Sequence
+}
+
+// Unlisted is the question about later deliveries that the listing lacks. If it was narrowed to some days or
+// indexes, their files may still be there, and the caller should look at these positions and plan again.
+type Unlisted struct {
+	Days, Indexes numbers.List
+	Question      error
+}
+
+func (u *Unlisted) Error() string { return u.Question.Error() }
+
+func (u *Unlisted) Unwrap() error { return u.Question }
+
+// checkLaterAreThere looks in each series for deliveries that a step would undo, and that no step has.
+func (p *planner) checkLaterAreThere() error {
+	var listed numbers.List
+	var all []*source.Series
+	causes := map[*source.Series][]*Step{} // those that undo more than the ones before them; nil stands for all with {date}
 	for _, step := range p.steps {
-		if day := latest[step.File.Pattern]; step.isFresh && step.File.Day != "" && step.File.Day < day {
-			return fmt.Sprintf("%s is older than %s, which is loaded, and could undo it. --force loads the days that are named, in order "+
-				"(name all through %[2]s to keep the later values); --any-order or --newer-by FIELD says that order does not matter", step.File.Name, day)
+		if step.Found != nil {
+			listed = numbers.Append(listed, step.Found.Number)
+		}
+		series := SeriesOf(step.File)
+		if series == nil {
+			continue
+		}
+		if step.File.Dated != nil && !slices.Contains(all, series) {
+			all = append(all, series)
+		}
+		group := groupOf(step.File)
+		if earlier := causes[group]; step.Loads() && step.Undoes < p.sequence() && (earlier == nil || step.Undoes < earlier[len(earlier)-1].Undoes) {
+			causes[group] = append(earlier, step)
+			if earlier == nil && group != nil {
+				all = append(all, series)
+			}
 		}
 	}
-	return ""
+	listed = numbers.Union(listed)
+	for _, series := range all {
+		steps, isDated := causes[series], causes[series] == nil
+		if isDated {
+			steps = causes[nil]
+		}
+		if err := p.checkSeries(p.past.Series(series), steps, listed, isDated); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// groupOf returns the series within which a file is ordered. All those with {date} take turns, so they are one.
+func groupOf(file *source.File) *source.Series {
+	if file.Dated != nil {
+		return nil
+	}
+	return file.Numbered
+}
+
+func (p *planner) checkSeries(series *ledger.Series, causes []*Step, listed numbers.List, isDated bool) error {
+	if len(causes) == 0 {
+		return nil
+	}
+	const farEnd = 1 << 62
+	later, err := p.past.AtPositions(series, series.Known().Delivered.Within(numbers.Between(PositionOf(causes[0].File), farEnd)), listed)
+	if err != nil {
+		return err
+	}
+	var cause *Step
+	var undone []ledger.Placed
+	var positions numbers.List
+	for _, d := range later {
+		at := slices.IndexFunc(causes, func(step *Step) bool { return step.wouldUndo(d) })
+		if at >= 0 {
+			cause = cmp.Or(cause, causes[at])
+			undone, positions = append(undone, d), numbers.Append(positions, d.At)
+		}
+	}
+	if cause == nil {
+		return nil
+	}
+	unlisted := &Unlisted{Question: askAboutLater(cause, undone, p.lastDay())}
+	if isDated {
+		unlisted.Days = numbers.Union(positions)
+	} else {
+		unlisted.Indexes = numbers.Union(positions)
+	}
+	return unlisted
+}
+
+// lastDay returns the last day that the job's series have had, or have now.
+func (p *planner) lastDay() (last int64) {
+	for _, step := range p.steps {
+		if dated := step.File.Dated; dated != nil {
+			last = max(last, PositionOf(step.File), p.past.Series(dated).Known().Delivered.Last())
+		}
+	}
+	return last
+}
+
+func (s *Step) wouldUndo(d ledger.Placed) bool {
+	hasWritten := d.Watermark.Records > 0 && !d.IsVoid() && (d.State == history.Loaded || d.State == history.Pending)
+	isLater := cmp.Or(cmp.Compare(d.At, PositionOf(s.File)), source.CompareNaturally(d.Place(), s.Place)) > 0
+	return hasWritten && isLater && d.Sequence >= s.Undoes
+}
+
+// SeriesOf returns the series that orders a file, or nil.
+func SeriesOf(file *source.File) *source.Series { return cmp.Or(file.Dated, file.Numbered) }
+
+// PositionOf returns a file's day or index in that series.
+func PositionOf(file *source.File) int64 {
+	if file.Dated != nil {
+		return ledger.DayNumber(file.Day)
+	}
+	return *file.Index
 }

@@ -1,81 +1,77 @@
-// Package plan decides what a run does with each file. It writes nothing, has no clock, and learns of
-// contents only through the function that it is given.
+// Package plan decides what a run does with each file, or asks one question. It writes nothing and has no
+// clock: the plan is a function of the listing, the job, and what the History and the Files answer.
 package plan
 
 import (
+	"cmp"
 	"fmt"
 
-	"github.com/docload/docload/internal/idbase"
 	"github.com/docload/docload/loader/history"
+	"github.com/docload/docload/loader/internal/input"
 	"github.com/docload/docload/loader/internal/ledger"
+	"github.com/docload/docload/loader/internal/numbers"
 	"github.com/docload/docload/loader/source"
 )
 
-// Job is all that the plan depends on, beside the files and their entries.
+// Job is the settings that the plan depends on.
 type Job struct {
-	Run    ledger.Run  // its Sequence is the planner's to give
-	IDBase idbase.Base // from which new contents take theirs
+	Selection string // see ledger.Delivery for these three
+	Settings  string
+	Filter    string
+	// CountsRecords says that what the filter takes of a file depends on the files before it.
+	CountsRecords bool
 
-	IfChanged    string
-	Force        bool
-	Prune        bool
-	AnyOrder     bool
-	Overwrites   bool // an older record could undo a newer one
-	GeneratesIDs bool
-	IsSelection  bool // only some of the sources' files are named
-	LastPruned   int  // how many files the last prune had
+	IfChanged, IfSeen string
+	Force, Prune      bool
+	MixedIDs          bool
+	GeneratesIDs      bool
+	// KeepsOrder says that an older record could undo a newer one, and that this matters.
+	KeepsOrder bool
+	// IsOwn reports whether this worker loads a file.
+	IsOwn func(*source.File) bool
+	// IsTooMany reports whether it is suspect that so many of a file's documents would go.
+	IsTooMany func(deleted, of int64) bool
 }
 
-// Step is what a run does with one file.
-type Step struct {
-	File source.File
-	// Entry is where loading starts. It is the step's own copy.
-	Entry  *ledger.Entry
-	Load   bool
-	Reason string // why the file is skipped, resumed or loaded again; empty for a new one
-	// Save says that the entry is stored before anything is written, and then as loading goes on.
-	Save bool
-	// RejectsCount is set on a skipped file of a run that was cut short and is now continued.
-	RejectsCount bool
-	// Unfinished is the entry as it was found, if it was another run's unfinished work.
-	Unfinished *ledger.Entry
-
-	found   *ledger.Entry // nil for a file that is new
-	content likeness
-	isFresh bool // it is loaded for a reason of its own, and not to finish an earlier run
+// History is what the planner asks of a ledger.Ledger.
+type History interface {
+	State() ledger.State
+	Series(*source.Series) *ledger.Series
+	ByName([]*source.File) ([]ledger.Named, error)
+	ByNumber(int64) (*ledger.Delivery, error)
+	ByBeginning([]ledger.Beginning) ([][]*ledger.Delivery, error)
+	WasAppended(name string, content input.Mark) (bool, error)
+	AtPositions(series *ledger.Series, positions, except numbers.List) ([]ledger.Placed, error)
+	VisitRuns(backTo int64, visit func(*ledger.Run) bool) error
 }
 
-// Plan returns a step for each file, or a *Question. The entries are all of the collection's.
-func Plan(files []source.File, entries []*ledger.Entry, job Job, marks Marks) ([]*Step, error) {
-	job.Run.Sequence = 1
-	others := make(map[string]*ledger.Entry, len(entries))
-	for _, e := range entries {
-		others[e.File] = e
-		job.Run.Sequence = max(job.Run.Sequence, e.Sequence+1)
-	}
-	p := planner{job: job, marks: marks}
-	for i, file := range files {
-		step, err := p.judge(file, others[file.Identity], job.IDBase.ForFile(i))
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", file.Name, err)
-		}
-		p.steps = append(p.steps, step)
-		delete(others, file.Identity)
-	}
-	if err := ask(p.checkFileCount(entries), p.checkChanged(), p.checkKeyed(), p.keepOrder(), p.checkBackfill(others)); err != nil {
-		return nil, err
-	}
-	cutShort := map[int64]bool{} // by sequence number
-	for _, step := range p.steps {
-		if step.Unfinished != nil {
-			cutShort[step.Unfinished.Sequence] = true
-		}
-	}
-	for _, step := range p.steps {
-		if step.Load {
-			p.claim(step)
-		} else {
-			skip(step, cutShort)
+// Files is what the planner asks of the sources.
+type Files interface {
+	// Marks reads a file and calls visit with the mark after each record, until visit returns false.
+	Marks(file *source.File, visit func(input.Mark) bool) error
+	// Probe reads the start of each file.
+	Probe([]*source.File) []Probe
+	// Look is source.Listing.Look.
+	Look(identity string) (*source.File, error)
+}
+
+// Probe is what the start of a file shows.
+type Probe struct {
+	Milestones []input.Mark // up to ledger.HeadRecords
+	NeedsIDs   bool         // its records would be given generated IDs
+	Err        error
+}
+
+// Plan returns a step for each of this worker's files, in the order of loading. A question is an error
+// that holds a *usage.Question.
+func Plan(listing []*source.File, job Job, past History, files Files) ([]*Step, error) {
+	p := planner{job: job, past: past, files: files, state: past.State()}
+	for _, stage := range []func() error{
+		func() error { return p.identify(listing) },
+		p.judgeEach, p.applyAgain, p.probeLoaded, p.checkIDs, p.checkShrinking, p.checkFileCount, p.keepOrder, p.probeLoaded,
+	} {
+		if err := stage(); err != nil {
+			return nil, err
 		}
 	}
 	return p.steps, nil
@@ -83,109 +79,113 @@ func Plan(files []source.File, entries []*ledger.Entry, job Job, marks Marks) ([
 
 type planner struct {
 	job   Job
-	marks Marks
+	past  History
+	files Files
+	state ledger.State
 	steps []*Step
-	// changedWithoutIDs are the files for which the user must say whether they replace or add.
-	changedWithoutIDs []*Step
 }
 
-// judge looks at one file by itself.
-func (p *planner) judge(file source.File, found *ledger.Entry, base idbase.Base) (_ *Step, err error) {
-	step := &Step{File: file, Load: true, found: found}
-	if found == nil {
-		step.Entry = ledger.NewEntry(file.Identity, base)
-		p.restart(step, "")
-		return step, nil
-	}
-	step.Entry = new(*found)
-	if found.State == history.Pending {
-		step.Unfinished = found
-	}
-	job := p.job
-	hasGeneratedIDs := job.GeneratesIDs && found.LastGenerated > 0
-	startsOver := job.Force || job.Prune || job.Run.IsSubset || found.Settings != job.Run.Settings ||
-		found.State == history.Cleared || found.State == history.Partial
-	if !startsOver || hasGeneratedIDs {
-		if step.content, err = compare(found, file, p.marks); err != nil {
-			return nil, err
+// sequence is the one that this run will have.
+func (p *planner) sequence() int64 { return p.state.Sequence + 1 }
+
+// judgeEach decides for each file by itself.
+//
+//	the delivery         its content   action
+//	none                               start
+//	any                  different     start, or without IDs as --if-changed says
+//	withdrawn            same          skip, unless forced
+//	void, or made with
+//	other settings       any           start; likewise under --force and --prune
+//	unfinished           same          continue
+//	loaded               grown         continue
+//	loaded               same          skip
+func (p *planner) judgeEach() error {
+	var changedWithoutIDs []*Step
+	filter := p.job.Filter
+	for _, step := range p.steps {
+		step.Filter = filter
+		if p.job.CountsRecords {
+			filter = filterAfter(filter, step.File)
+		}
+		if step.Found == nil {
+			step.Action = cmp.Or(step.Action, Start)
+			continue
+		}
+		if !p.isChanged(step) {
+			p.judgeUnchanged(step)
+			continue
+		}
+		step.content, step.Action, step.Reason = different, Start, "loading again: its content has changed"
+		isAnswered, err := p.replaceOrAppend(step)
+		if err != nil {
+			return fmt.Errorf("%s: %w", step.File.Name, err)
+		}
+		if !isAnswered {
+			changedWithoutIDs = append(changedWithoutIDs, step)
 		}
 	}
+	return p.askIfChanged(changedWithoutIDs)
+}
+
+// isChanged also suspects a file that has been written anew, if it has documents beyond what its digest
+// can vouch for. That is so after a run with --limit.
+func (p *planner) isChanged(step *Step) bool {
+	d := step.Found
+	return step.content == different || d.State == history.Loaded && d.Reserved > d.Watermark.Records && step.IsDeliveredAgain()
+}
+
+func (p *planner) judgeUnchanged(step *Step) {
+	d := step.Found
+	isWithdrawn := d.State == history.Withdrawn
 	switch {
-	case step.content == appendedBefore && job.IfChanged == history.Append && !job.Prune:
-		step.Load, step.Reason = false, "this content was appended before"
-	case step.content == different || step.content == appendedBefore:
-		if hasGeneratedIDs {
-			p.replaceOrAppend(step, base)
+	case p.job.Force || p.job.Prune:
+		step.Action = Start
+	case !isWithdrawn && d.IsVoid():
+		step.Action, step.Reason = Start, "loading again: its documents are gone from the collection"
+	case !isWithdrawn && d.Settings != p.job.Settings:
+		step.Action, step.Reason = Start, "loading again: the settings have changed"
+	case d.Filter != "" && d.Filter != step.Filter:
+		step.Action, step.Reason = Start, "loading again: it was loaded with another --where, --skip or --limit"
+	case step.content != same || d.IsUnfinished():
+		step.Action = Continue
+		if records := d.Watermark.Records; records > 0 {
+			step.Reason = fmt.Sprintf("continuing after record %d", records)
 		}
-		p.restart(step, "loading again: its content has changed")
-	case startsOver:
-		p.restart(step, p.whyAgain(found))
-	case step.content == same && found.State == history.Loaded:
-		step.Load, step.Reason = false, "already loaded (--force loads it again)"
+	case isWithdrawn:
+		step.Reason = reasonCopy
 	default:
-		p.resume(step)
-	}
-	return step, nil
-}
-
-func (p *planner) whyAgain(found *ledger.Entry) string {
-	switch {
-	case found.State == history.Cleared:
-		return "loading again: its documents are gone from the collection"
-	case found.State != history.Partial && found.Settings != p.job.Run.Settings && !p.job.Run.IsSubset:
-		return "loading again: the settings have changed"
-	}
-	return ""
-}
-
-func (p *planner) restart(step *Step, reason string) {
-	step.Load, step.isFresh, step.Reason = true, true, reason
-	step.Entry.Restart(p.job.Run)
-}
-
-func (p *planner) resume(step *Step) {
-	if step.content == lastMended {
-		step.Entry.TakeBackReject()
-	}
-	if step.found.State == history.Loaded {
-		step.isFresh = true
-		step.Entry.Reopen(p.job.Run)
-	}
-	if records := step.Entry.Watermark.Records; records > 0 {
-		step.Reason = fmt.Sprintf("continuing after record %d", records)
+		step.Reason = "already loaded (--force loads it again)"
 	}
 }
 
-func (p *planner) replaceOrAppend(step *Step, base idbase.Base) {
-	switch job := p.job; {
-	case job.IfChanged == history.Replace || job.Prune:
-		step.Entry.Replace()
-	case job.IfChanged == history.Append && (step.Unfinished == nil || job.Force):
-		step.Entry.Append(base)
-	default:
-		p.changedWithoutIDs = append(p.changedWithoutIDs, step)
+const reasonCopy = "its records were loaded under another name (--force loads it too)"
+
+// replaceOrAppend is for a changed file. It reports false if the user must choose.
+func (p *planner) replaceOrAppend(step *Step) (isAnswered bool, err error) {
+	d, job := step.Found, p.job
+	if !job.GeneratesIDs || d.Reserved == 0 || job.IfChanged == history.Replace || job.Prune {
+		return true, nil
 	}
+	if job.IfChanged != history.Append || d.State == history.Pending && !job.Force {
+		return false, nil
+	}
+	content, err := p.lastMark(step.File)
+	if err != nil {
+		return false, err
+	}
+	wasAppended, err := p.past.WasAppended(d.Name, content)
+	if wasAppended {
+		step.Action, step.Reason = Skip, "this content was appended before"
+	} else {
+		step.Found, step.Other, step.Reason = nil, d, "appending its new content"
+	}
+	return true, err
 }
 
-func skip(step *Step, cutShort map[int64]bool) {
-	step.RejectsCount = cutShort[step.Entry.Sequence]
-	step.Save = step.content == same && step.Entry.Stamp != step.File.Stamp
-	if step.Save {
-		step.Entry.Restamp(step.File.Stamp)
-	}
-}
-
-func (p *planner) claim(step *Step) {
-	e, found, run := step.Entry, step.found, p.job.Run
-	// A subset leaves alone what a whole load has recorded of the same content.
-	keepsEntry := run.IsSubset && found != nil && step.content != different && (found.State == history.Loaded || found.State == history.Pending)
-	step.Save = step.File.Identity != "" && !keepsEntry
-	if !step.Save {
-		return
-	}
-	mayHaveChanged := step.Unfinished != nil && found.Stamp.Version != step.File.Stamp.Version
-	if mayHaveChanged && !run.IsSubset && p.job.GeneratesIDs && e.IDBase == found.IDBase {
-		e.SuspectStrays()
-	}
-	e.Claim(step.File, run, p.job.Force)
+func (p *planner) lastMark(file *source.File) (last input.Mark, err error) {
+	err = p.files.Marks(file, func(m input.Mark) bool {
+		last = m
+		return true
+	})
+	return last, err
 }

@@ -9,224 +9,212 @@ import (
 	"testing"
 	"time"
 
-	"github.com/docload/docload/internal/idbase"
+	"github.com/docload/docload/internal/usage"
 	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/internal/input"
 	"github.com/docload/docload/loader/internal/ledger"
+	"github.com/docload/docload/loader/internal/numbers"
 	"github.com/docload/docload/loader/source"
 )
 
-// In these tests a content is a string, and each of its letters is a record. A "!" is rejected.
-
-// delivered is a file as a listing has it. Its content is its version.
-type delivered struct {
-	name, content string
-	day           string
-	again         bool // it was written anew since it was loaded
+// scene is a history and a folder. A file is written as NAME=CONTENT, and each letter of a content is a record.
+// A name that is a digit is that day of a series. A later @N is its modification time, which is otherwise 1.
+type scene struct {
+	past     []*ledger.Delivery // each was loaded by a run of its own
+	files    []*source.File
+	needsIDs bool
 }
 
-func (d delivered) file() source.File {
-	f := source.File{Name: d.name, Identity: d.name, Day: d.day, Stamp: source.Stamp{Version: d.content, Delivery: d.content}}
-	if d.again {
-		f.Stamp.Delivery += " again"
-	}
-	if d.day != "" {
-		f.Pattern = "{date}"
+var daily = &source.Series{Key: "{date}"}
+
+func fileOf(text string) *source.File {
+	text, modified, _ := strings.Cut(text, "@")
+	name, content, _ := strings.Cut(text, "=")
+	modified = cmp.Or(modified, "1")
+	f := &source.File{Name: name, Identity: name, Stamp: source.Stamp{Version: content, Delivery: content + modified, Modified: int64(modified[0])}}
+	if name[0] <= '9' {
+		f.Dated, f.Day = daily, "2031-01-0"+name
 	}
 	return f
 }
 
-func readMarks(file source.File, visit func(input.Mark) bool) error {
-	var mark input.Mark
-	for _, letter := range file.Stamp.Version {
-		mark = mark.Next(uint64(letter))
-		if !visit(mark) {
+// newScene takes a loaded file that ends in "…" to be pending, with only its first record settled.
+func newScene(loaded, listed string, needsIDs bool) *scene {
+	s := &scene{needsIDs: needsIDs}
+	for i, text := range strings.Fields(loaded) {
+		text, isPending := strings.CutSuffix(text, "…")
+		f, number := fileOf(text), int64(i+1)
+		d := &ledger.Delivery{Number: number, Sequence: number, Name: f.Identity, Position: ledger.PositionOf(f), Stamp: ledger.StampOf(f.Stamp), State: history.Loaded}
+		for _, letter := range f.Stamp.Version {
+			d.Advance(uint64(letter), false)
+			if isPending {
+				d.State, d.Undoes = history.Pending, number
+				break
+			}
+		}
+		d.Updated = time.Unix(1, 0)
+		if needsIDs {
+			d.Reserved = int64(len(f.Stamp.Version))
+		}
+		s.past = append(s.past, d)
+	}
+	for _, text := range strings.Fields(listed) {
+		s.files = append(s.files, fileOf(text))
+	}
+	return s
+}
+
+func (s *scene) State() ledger.State { return ledger.State{Sequence: int64(len(s.past))} }
+
+func (s *scene) Series(*source.Series) *ledger.Series {
+	series := &ledger.Series{}
+	for _, d := range s.past {
+		if day, isDated := d.Day(); isDated {
+			series.Delivered = numbers.Union(series.Delivered, numbers.Between(day, day))
+		}
+	}
+	return series
+}
+
+func (s *scene) ByName(files []*source.File) ([]ledger.Named, error) {
+	named := make([]ledger.Named, len(files))
+	for i, f := range files {
+		if at := slices.IndexFunc(s.past, func(d *ledger.Delivery) bool { return d.Name == f.Identity }); at >= 0 {
+			named[i].Delivery = s.past[at]
+		}
+	}
+	return named, nil
+}
+
+func (s *scene) ByNumber(number int64) (*ledger.Delivery, error) { return s.past[number-1], nil }
+
+func (s *scene) ByBeginning(files []ledger.Beginning) ([][]*ledger.Delivery, error) {
+	return slices.Repeat([][]*ledger.Delivery{s.past}, len(files)), nil
+}
+
+func (s *scene) WasAppended(string, input.Mark) (bool, error) { return false, nil }
+
+func (s *scene) AtPositions(_ *ledger.Series, positions, except numbers.List) (placed []ledger.Placed, _ error) {
+	for _, d := range s.past {
+		if day, _ := d.Day(); positions.Has(day) && !except.Has(d.Number) {
+			placed = append(placed, ledger.Placed{Delivery: d, At: day})
+		}
+	}
+	return placed, nil
+}
+
+func (s *scene) VisitRuns(backTo int64, visit func(*ledger.Run) bool) error {
+	for n := int64(len(s.past)); n >= backTo; n-- {
+		if !visit(&ledger.Run{Sequence: n, Deliveries: numbers.Between(n, n)}) {
 			break
 		}
 	}
 	return nil
 }
 
-// stored is a file as an earlier run left it.
-type stored struct {
-	delivered
-	state     string // loaded, unless given
-	settled   int    // how many of its records; all, unless it is pending or partial
-	generated int64
-	sequence  int64
-	keyed     bool
-	named     int // how many files its run named
-	appended  []string
-}
-
-func markOf(content string) (mark input.Mark) {
-	_ = readMarks(delivered{content: content}.file(), func(m input.Mark) bool {
-		mark = m
-		return true
-	})
-	return mark
-}
-
-func (s stored) entry() *ledger.Entry {
-	file := s.file()
-	e := &ledger.Entry{
-		File: s.name, Day: s.day, Pattern: file.Pattern, Stamp: file.Stamp, State: cmp.Or(s.state, history.Loaded), Settings: "usual",
-		Sequence: max(s.sequence, 1), FilesNamed: s.named, Keyed: s.keyed, LastGenerated: s.generated, IDBase: idbase.Base{1},
-	}
-	settled := s.content
-	if e.State == history.Pending || e.State == history.Partial {
-		settled = s.content[:s.settled]
-		e.InFlight = 7
-	}
-	for _, letter := range settled {
-		e.Advance(uint64(letter), letter == '!', false)
-	}
-	e.Counts.Rejected = int64(strings.Count(settled, "!"))
-	if e.State == history.Loaded {
-		e.Finished = new(time.Now())
-	}
-	for _, content := range s.appended {
-		e.Appended = append(e.Appended, markOf(content))
-	}
-	return e
-}
-
-// describe gives a step in a few words: where loading starts, and what else it does.
-func describe(step *Step) string {
-	e := step.Entry
-	words := []string{"skip"}
-	if step.Load {
-		words[0] = fmt.Sprint("from ", e.Watermark.Records)
-	}
-	for word, holds := range map[string]bool{
-		"rejects count": step.RejectsCount,
-		"new stamp":     !step.Load && step.Save,
-		"unrecorded":    step.Load && !step.Save,
-		"partial":       step.Save && e.State == history.Partial,
-		"replacing":     e.Replacing,
-		"looks beyond":  e.StrayGap > 0,
-		"new IDs":       step.found != nil && e.IDBase != step.found.IDBase,
-	} {
-		if holds {
-			words = append(words, word)
+func (s *scene) Marks(file *source.File, visit func(input.Mark) bool) error {
+	var mark input.Mark
+	for _, letter := range file.Stamp.Version {
+		if mark = mark.Next(uint64(letter)); !visit(mark) {
+			break
 		}
 	}
-	slices.Sort(words[1:])
-	return strings.Join(words, ", ")
+	return nil
+}
+
+func (s *scene) Probe(files []*source.File) (probes []Probe) {
+	for _, f := range files {
+		probes = append(probes, Probe{NeedsIDs: s.needsIDs, Milestones: []input.Mark{input.Mark{}.Next(uint64(f.Stamp.Version[0]))}})
+	}
+	return probes
+}
+
+func (s *scene) Look(identity string) (*source.File, error) {
+	if at := slices.IndexFunc(s.files, func(f *source.File) bool { return f.Identity == identity }); at >= 0 {
+		return s.files[at], nil
+	}
+	return nil, nil
+}
+
+// plan returns the actions in the order of the steps, or the first choice of the question.
+func (s *scene) plan(job Job) string {
+	job.GeneratesIDs, job.KeepsOrder = s.needsIDs, !s.needsIDs
+	job.IsOwn, job.IsTooMany = func(*source.File) bool { return true }, func(deleted, of int64) bool { return deleted > of/10 }
+	steps, err := Plan(s.files, job, s, s)
+	if question, isAsked := errors.AsType[*usage.Question](err); isAsked {
+		return question.Choices[0].Flag
+	}
+	if err != nil {
+		return err.Error()
+	}
+	var actions []string
+	for _, step := range steps {
+		actions = append(actions, step.File.Name+":"+[]string{"skip", "withdraw", "continue", "start"}[step.Action])
+	}
+	return strings.Join(actions, " ")
 }
 
 func TestPlan(t *testing.T) {
-	var (
-		upsert    = Job{Overwrites: true}
-		insertNew = Job{}
-		noKeys    = Job{GeneratesIDs: true}
-		replace   = Job{GeneratesIDs: true, IfChanged: history.Replace}
-		add       = Job{GeneratesIDs: true, IfChanged: history.Append}
-
-		a, b, c            = delivered{name: "a", content: "xyz"}, delivered{name: "b", content: "xyz"}, delivered{name: "c", content: "xyz"}
-		changedA, grownA   = delivered{name: "a", content: "xqz"}, delivered{name: "a", content: "xyzw"}
-		bAgain             = delivered{name: "b", content: "xyz", again: true}
-		monday, tuesday    = delivered{name: "mon", content: "x", day: "2031-02-03"}, delivered{name: "tue", content: "x", day: "2031-02-04"}
-		loadedA, loadedB   = stored{delivered: a}, stored{delivered: b}
-		withIDs            = stored{delivered: a, generated: 3}
-		pendingA           = stored{delivered: a, state: history.Pending, settled: 2}
-		pendingB           = stored{delivered: b, state: history.Pending, settled: 2}
-		pendingWithIDs     = stored{delivered: a, state: history.Pending, settled: 2, generated: 2}
-		rejectedAtTheEnd   = stored{delivered: delivered{name: "a", content: "xy!"}}
-		subsetOfALongerRun = stored{delivered: a, state: history.Partial, settled: 1, generated: 3}
-	)
-	with := func(job Job, change func(*Job)) Job {
-		change(&job)
-		return job
-	}
-	force := func(r *Job) { r.Force = true }
-	prune := func(r *Job) { r.Prune = true }
-	subset := func(r *Job) { r.Run.IsSubset = true }
-	anyOrder := func(r *Job) { r.AnyOrder = true }
-
-	for _, test := range []struct {
-		name    string
-		job     Job
-		history []stored
-		files   []delivered
-		want    string // the steps, or "?" and a part of the question
+	for _, c := range []struct {
+		name, loaded, listed string
+		needsIDs             bool
+		job                  Job
+		want                 string
 	}{
-		{"new", upsert, nil, []delivered{a}, "from 0"},
-		{"loaded", upsert, []stored{loadedA}, []delivered{a}, "skip"},
-		{"delivered again", upsert, []stored{loadedB}, []delivered{bAgain}, "skip, new stamp"},
-		{"grown", upsert, []stored{loadedA}, []delivered{grownA}, "from 3"},
-		{"changed", upsert, []stored{loadedA}, []delivered{changedA}, "from 0"},
-		{"shorter", upsert, []stored{loadedA}, []delivered{{name: "a", content: "xy"}}, "from 0"},
-		{"unfinished", upsert, []stored{pendingA}, []delivered{a}, "from 2"},
-		{"its last reject mended", noKeys, []stored{rejectedAtTheEnd}, []delivered{a}, "from 2"},
-		{"forced", with(upsert, force), []stored{loadedA}, []delivered{a}, "from 0"},
-		{"other settings", with(upsert, func(r *Job) { r.Run.Settings = "other" }), []stored{loadedA}, []delivered{a}, "from 0"},
-		{"cleared", upsert, []stored{{delivered: a, state: history.Cleared}}, []delivered{a}, "from 0"},
-
-		{"a subset of a new file", with(upsert, subset), nil, []delivered{a}, "from 0, partial"},
-		{"a subset of a loaded file", with(upsert, subset), []stored{loadedA}, []delivered{a}, "from 0, unrecorded"},
-		{"the whole after a subset", upsert, []stored{{delivered: a, state: history.Partial, settled: 3}}, []delivered{a}, "from 0"},
-		{"changed beyond what a subset saw", noKeys, []stored{subsetOfALongerRun}, []delivered{changedA}, "?--if-changed replace"},
-
-		{"no IDs, changed", noKeys, []stored{withIDs}, []delivered{changedA}, "?a changed since it was loaded"},
-		{"no IDs, changed and forced", with(noKeys, force), []stored{withIDs}, []delivered{changedA}, "?--if-changed append"},
-		{"no IDs, replaced", replace, []stored{withIDs}, []delivered{changedA}, "from 0, replacing"},
-		{"no IDs, pruned", with(noKeys, prune), []stored{withIDs}, []delivered{changedA}, "from 0, replacing"},
-		{"no IDs, appended", add, []stored{withIDs}, []delivered{changedA}, "from 0, new IDs"},
-		{"no IDs, appended before", add, []stored{{delivered: a, generated: 3, appended: []string{"xqz"}}}, []delivered{changedA}, "skip"},
-		{"no IDs, appended to an unfinished load", add, []stored{pendingWithIDs}, []delivered{changedA}, "?before its load had finished"},
-		{"no IDs, appended to it by force", with(add, force), []stored{pendingWithIDs}, []delivered{changedA}, "from 0, new IDs"},
-		{"no IDs, unfinished and cut shorter", noKeys, []stored{pendingWithIDs}, []delivered{{name: "a", content: "xy"}}, "from 2, looks beyond, replacing"},
-		{"its key left out", noKeys, []stored{{delivered: a, keyed: true}}, []delivered{a}, "?would be doubled"},
-		{"its key left out by force", with(noKeys, force), []stored{{delivered: a, keyed: true}}, []delivered{a}, "from 0"},
-
-		{"new after loaded", upsert, []stored{loadedA}, []delivered{a, b}, "skip; from 0"},
-		{"changed before untouched", upsert, []stored{loadedA, loadedB}, []delivered{changedA, b}, "?untouched files of an earlier run: b"},
-		{"new before untouched", upsert, []stored{loadedB}, []delivered{a, b}, "?untouched files of an earlier run: b"},
-		{"changed before delivered again", upsert, []stored{loadedA, loadedB}, []delivered{changedA, bAgain}, "from 0; from 0"},
-		{"changed before untouched, in any order", with(upsert, anyOrder), []stored{loadedA, loadedB}, []delivered{changedA, b}, "from 0; skip"},
-		{"changed before untouched, overwriting nothing", insertNew, []stored{loadedA, loadedB}, []delivered{changedA, b}, "from 0; skip"},
-		{"changed before an unfinished leftover", upsert, []stored{loadedA, pendingB}, []delivered{changedA, b}, "?untouched files of an earlier run: b"},
-		{"new before unfinished", upsert, []stored{pendingB}, []delivered{a, b}, "from 0; from 0"},
-		{"new before unfinished, overwriting nothing", insertNew, []stored{pendingB}, []delivered{a, b}, "from 0; from 2"},
-		{"unfinished before one loaded since", upsert, []stored{pendingA, {delivered: b, sequence: 2}}, []delivered{a, b}, "from 2; from 0"},
-		{"the rest of a run that was cut short", upsert, []stored{loadedA, pendingB}, []delivered{a, b}, "skip, rejects count; from 2"},
-
-		{"an older day", upsert, []stored{{delivered: tuesday}}, []delivered{monday}, "?older than 2031-02-04"},
-		{"an older day, forced", with(upsert, force), []stored{{delivered: tuesday}}, []delivered{monday}, "from 0"},
-		{"an older day, overwriting nothing", insertNew, []stored{{delivered: tuesday}}, []delivered{monday}, "from 0"},
-		{"a new day before an undated file", upsert, []stored{loadedB}, []delivered{tuesday, b}, "from 0; from 0"},
-		{"a later day", upsert, []stored{{delivered: monday}}, []delivered{tuesday}, "from 0"},
-
-		{"pruning", with(upsert, prune), []stored{{delivered: a, named: 2}}, []delivered{a, c}, "from 0; from 0"},
-		{"pruning to fewer files", with(upsert, prune), []stored{{delivered: a, named: 2}}, []delivered{a}, "?found 1 files where an earlier run had 2"},
-		{"pruning to fewer than the last prune", with(with(upsert, prune), func(r *Job) { r.LastPruned = 3 }), nil, []delivered{a}, "?had 3"},
-		{"pruning to fewer files by force", with(with(upsert, prune), force), []stored{{delivered: a, named: 2}}, []delivered{a}, "from 0"},
+		{name: "new", listed: "a=x", want: "a:start"},
+		{name: "the same", loaded: "a=xy", listed: "a=xy@2", want: "a:skip"},
+		{name: "forced", loaded: "a=xy", listed: "a=xy", job: Job{Force: true}, want: "a:start"},
+		{name: "other settings", loaded: "a=xy", listed: "a=xy", job: Job{Settings: "other"}, want: "a:start"},
+		{name: "a subset of the whole", loaded: "a=xy", listed: "a=xy", job: Job{Filter: "some"}, want: "a:skip"},
+		{name: "grown", loaded: "a=xy", listed: "a=xyz", want: "a:continue"},
+		{name: "unfinished", loaded: "a=xy…", listed: "a=xy", want: "a:continue"},
+		{name: "changed", loaded: "a=xy", listed: "a=xz", want: "a:start"},
+		{name: "changed without IDs", loaded: "a=xy", listed: "a=xz", needsIDs: true, want: "--if-changed replace"},
+		{name: "replaced", loaded: "a=xy", listed: "a=z", needsIDs: true, job: Job{IfChanged: history.Replace}, want: "a:start"},
+		{name: "replaced by far less", loaded: "a=" + strings.Repeat("x", 200), listed: "a=z", needsIDs: true, job: Job{IfChanged: history.Replace}, want: "--max-prune 100%"},
+		{name: "appended", loaded: "a=xy", listed: "a=z", needsIDs: true, job: Job{IfChanged: history.Append}, want: "a:start"},
+		{name: "moved", loaded: "a=xy", listed: "b=xy", needsIDs: true, want: "b:skip"},
+		{name: "rotated", loaded: "a=xy", listed: "a=q@2 b=xyz", needsIDs: true, want: "b:continue a:start"},
+		{name: "moved, and keeps its place", loaded: "a=x b=y", listed: "b=y z=x", want: "z:skip b:skip"},
+		{name: "in a folder that has moved", loaded: "v1/a=x v1/c=z", listed: "v2/a=x v2/b=y v2/c=z", want: "--force"},
+		{name: "copied", loaded: "a=xy", listed: "a=xy b=xy@2", needsIDs: true, want: "--if-seen skip"},
+		{name: "a copy left out", loaded: "a=xy", listed: "a=xy b=xy@2", needsIDs: true, job: Job{IfSeen: history.Skip}, want: "a:skip b:withdraw"},
+		{name: "a copy with keys", loaded: "a=xy", listed: "a=xy b=xy@2", want: "a:skip b:start"},
+		{name: "a twin that may be old", loaded: "in/a=x in/b=y", listed: "in/b=y old/a=x@2", want: "--if-seen skip"},
+		{name: "an equal day", loaded: "1=xy", listed: "2=xy", needsIDs: true, want: "2:start"},
+		{name: "again after another writer", loaded: "a=x b=y", listed: "a=x@2", want: "a:start"},
+		{name: "again with all that followed", loaded: "a=x b=y", listed: "a=x@2 b=y", want: "a:skip b:skip"},
+		{name: "a late day", loaded: "1=x 3=z", listed: "1=x 2=y 3=z", want: "1:skip 2:start 3:start"},
+		{name: "a late day before one that is gone", loaded: "3=z 4=w", listed: "2=y 4=w", want: "--date 2031-01-02..2031-01-04 --force"},
+		{name: "changed before leftovers", loaded: "a=x b=y", listed: "a=z b=y", want: "--force"},
+		{name: "changed before a new delivery", loaded: "a=x b=y", listed: "a=z b=y@2", want: "a:start b:start"},
 	} {
-		t.Run(test.name, func(t *testing.T) {
-			var files []source.File
-			for _, d := range test.files {
-				files = append(files, d.file())
-			}
-			var entries []*ledger.Entry
-			for _, s := range test.history {
-				entries = append(entries, s.entry())
-			}
-			test.job.Run.Settings = cmp.Or(test.job.Run.Settings, "usual")
-			steps, err := Plan(files, entries, test.job, readMarks)
-			if phrase, isQuestion := strings.CutPrefix(test.want, "?"); isQuestion {
-				if _, asks := errors.AsType[*Question](err); !asks || !strings.Contains(err.Error(), phrase) {
-					t.Fatalf("got %v, want a question with %q", err, phrase)
-				}
-				return
-			}
-			var got []string
-			for _, step := range steps {
-				got = append(got, describe(step))
-			}
-			if err != nil || strings.Join(got, "; ") != test.want {
-				t.Fatalf("got %q, %v; want %s", got, err, test.want)
-			}
-		})
+		if got := newScene(c.loaded, c.listed, c.needsIDs).plan(c.job); got != c.want {
+			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+}
+
+func TestGaps(t *testing.T) {
+	for _, c := range []struct {
+		present  []int64
+		selected source.Selection
+		past     ledger.Known
+		want     string
+	}{
+		{present: []int64{1, 2, 3}, want: "[]"},
+		{present: []int64{9, 1, 3}, want: "[p_2 p_4-8]"},
+		{present: []int64{1, 3}, selected: source.Selection{{From: 3, To: 5}}, want: "[p_4-5]"},
+		{present: []int64{1, 3}, past: ledger.Known{Closed: numbers.Between(2, 2)}, want: "[]"},
+		{present: []int64{3}, past: ledger.Known{Delivered: numbers.Between(1, 1), Closed: numbers.Between(1, 1)}, want: "[p_2]"},
+	} {
+		listing := &source.Listing{Numbered: []source.Numbered{{Series: &source.Series{Name: "p_{index}"}, Present: c.present}}}
+		var names []string
+		for _, gap := range Gaps(listing, c.selected, false, func(*source.Series) ledger.Known { return c.past }) {
+			names = append(names, gap.Name)
+		}
+		if got := fmt.Sprint(names); got != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
 	}
 }

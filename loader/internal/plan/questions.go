@@ -2,73 +2,163 @@ package plan
 
 import (
 	"fmt"
-	"slices"
 	"strings"
+	"time"
 
+	"github.com/docload/docload/internal/usage"
 	"github.com/docload/docload/loader/history"
+	"github.com/docload/docload/loader/internal/input"
 	"github.com/docload/docload/loader/internal/ledger"
 )
 
-// Question is what the user must decide before anything is loaded. Each finding names its flags.
-type Question struct{ Findings []string }
-
-func (q *Question) Error() string { return strings.Join(q.Findings, "\n") + "\nnothing was written" }
-
-// ask returns a Question of the findings that are not empty, or nil.
-func ask(findings ...string) error {
-	findings = slices.DeleteFunc(findings, func(finding string) bool { return finding == "" })
-	if len(findings) == 0 {
+func (p *planner) askIfSeen(copies []*Step) error {
+	if len(copies) == 0 {
 		return nil
 	}
-	return &Question{Findings: findings}
+	relation := "has the same records as"
+	if copies[0].hasMore {
+		relation = "begins with the records of"
+	}
+	found := fmt.Sprintf("%s %s %s, which was loaded before", copies[0].File.Name, relation, copies[0].Other.Name)
+	if len(copies) > 1 {
+		found += fmt.Sprintf("; so do %d more files, as others had", len(copies)-1)
+	}
+	return usage.Ask(found,
+		usage.Choice{Flag: "--if-seen skip", Effect: "it is the same data, so load no record twice"},
+		usage.Choice{Flag: "--if-seen load", Effect: "it is new data that happens to be equal, so load all of it"})
 }
 
-func (p *planner) checkChanged() string {
+func (p *planner) askIfChanged(changed []*Step) error {
+	replace := usage.Choice{Flag: "--if-changed replace", Effect: "it is a correction, so overwrite its documents"}
 	switch {
-	case len(p.changedWithoutIDs) == 0:
-		return ""
+	case len(changed) == 0:
+		return nil
 	case p.job.IfChanged == history.Append:
-		return names(p.changedWithoutIDs) + " changed before its load had finished. If it has been mended, --if-changed replace " +
-			"overwrites the part that is in; if it is new data, --force adds it beside that part"
+		return usage.Ask(names(changed)+" changed before its load had finished, and its records have no IDs", replace,
+			usage.Choice{Flag: "--force", Effect: "it is new data, so add it beside the part that is in"})
 	}
-	return names(p.changedWithoutIDs) + " changed since it was loaded, and its records have no IDs. If it is a correction, " +
-		"--if-changed replace overwrites its documents; if it is new data under an old name, --if-changed append adds them"
+	add := usage.Choice{Flag: "--if-changed append", Effect: "it is new data under an old name, so add it"}
+	if len(where(changed, func(step *Step) bool { return step.Found.State == history.Pending })) > 0 {
+		add.Flag += " --force"
+	}
+	return usage.Ask(names(changed)+" changed since it was loaded, and its records have no IDs", replace, add)
 }
 
-func (p *planner) checkKeyed() string {
-	doubled := slices.DeleteFunc(slices.Clone(p.steps), func(s *Step) bool {
-		return s.found == nil || !s.found.Keyed || s.found.State == history.Cleared
-	})
-	if len(doubled) == 0 || !p.job.GeneratesIDs || p.job.Force {
-		return ""
+func (p *planner) checkIDs() error {
+	withoutIDs := where(p.steps, func(step *Step) bool { return step.Loads() && step.NeedsIDs })
+	if len(withoutIDs) == 0 || !p.state.IsKeyed || p.job.MixedIDs {
+		return nil
 	}
-	return names(doubled) + " was loaded with --id or --match, and without them its documents would be doubled. " +
-		"Give the flag again, or --force to add them under new IDs"
+	return AskAboutKey(names(withoutIDs))
 }
 
-func (p *planner) checkFileCount(entries []*ledger.Entry) string {
-	var lastSequence int64
-	lastNamed := 0
-	for _, e := range entries {
-		if e.FilesNamed > 0 && e.State != history.Cleared && e.Sequence > lastSequence {
-			lastSequence, lastNamed = e.Sequence, e.FilesNamed
+// AskAboutKey is the question for records without IDs that come to a collection which was loaded by a key.
+func AskAboutKey(files string) error {
+	return usage.Ask("the collection was loaded with --id or --match, and without them the documents of "+files+" would be doubled",
+		usage.Choice{Flag: "--mixed-ids", Effect: "they are other documents, so add them under new IDs"},
+		usage.Choice{Flag: "--id FIELD", Effect: "the key was left out by mistake"})
+}
+
+// checkShrinking stops a file that has lost its records from taking its documents with it.
+func (p *planner) checkShrinking() error {
+	for _, step := range p.steps {
+		d := step.Found
+		if p.job.Force || step.Action != Start || d == nil || d.IsVoid() || d.IsBlank() || step.content != different || step.Err != nil {
+			continue
+		}
+		isEmpty := step.Head.Records == 0
+		if p.job.Prune && isEmpty {
+			return fmt.Errorf("nothing was pruned: %s has had records, and now has none; fetch it again, or give --force", step.File.Name)
+		}
+		if p.job.Prune || !p.job.GeneratesIDs || d.Reserved == 0 {
+			continue
+		}
+		if err := p.checkReplacement(step); err != nil {
+			return err
+		}
+		if isEmpty {
+			return fmt.Errorf("%s has had records and now has none, so its documents were kept; fetch it again, or delete them with --force", step.File.Name)
 		}
 	}
-	expected := max(lastNamed, p.job.LastPruned)
-	if !p.job.Prune || p.job.Force || len(p.steps) >= expected {
-		return ""
+	return nil
+}
+
+func (p *planner) checkReplacement(step *Step) error {
+	const fewestSuspect = 101
+	had := min(step.Found.Watermark.Records, step.Found.Reserved)
+	isSuspect := func(has int64) bool { return had-has >= fewestSuspect && p.job.IsTooMany(had-has, had) }
+	if !isSuspect(0) {
+		return nil
 	}
-	return fmt.Sprintf("--prune found %d files where an earlier run had %d; is the delivery complete? --force prunes to these files", len(p.steps), expected)
+	var has int64
+	err := p.files.Marks(step.File, func(m input.Mark) bool {
+		has = m.Records
+		return isSuspect(has)
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", step.File.Name, err)
+	}
+	if !isSuspect(has) {
+		return nil
+	}
+	flag := "--max-prune 100%"
+	if has == 0 {
+		flag = "--force"
+	}
+	return usage.Ask(fmt.Sprintf("%s had %d records and now has %d, so replacing it would delete %d documents; is the file complete?", step.File.Name, had, has, had-has),
+		usage.Choice{Flag: flag, Effect: "it is, so delete them"})
+}
+
+func (p *planner) checkFileCount() error {
+	expected := max(p.state.LastFiles, p.state.Pruning.Files)
+	if !p.job.Prune || p.job.Force || len(p.steps) >= expected {
+		return nil
+	}
+	return usage.Ask(fmt.Sprintf("--prune found %d files where an earlier run had %d; is the delivery complete?", len(p.steps), expected),
+		usage.Choice{Flag: "--force", Effect: "it is, so prune to these files"})
+}
+
+var anyOrder = usage.Choice{Flag: "--any-order", Effect: "no key is in two files, so the order does not matter"}
+
+func askAboutLeftovers(changed *Step, untouched []*Step) error {
+	choices := []usage.Choice{{Flag: "--force", Effect: "they are current, so load all files again, in order"}}
+	if index := changed.File.Index; index != nil {
+		choices = append(choices, usage.Choice{Flag: fmt.Sprint("--index ", *index), Effect: "they are leftovers, so load only the file with this index"})
+	}
+	return usage.Ask(fmt.Sprintf("%s is new or changed, but comes before untouched files of an earlier run: %s", changed.File.Name, names(untouched)),
+		append(choices, anyOrder)...)
+}
+
+func askAboutFilter(first *Step, later []*Step) error {
+	return usage.Ask(fmt.Sprintf("%s could undo %s, which was loaded whole and cannot be loaded again under --where, --skip or --limit", first.File.Name, names(later)),
+		usage.Choice{Flag: "--force", Effect: "load the subset all the same"}, anyOrder)
+}
+
+func askAboutLater(cause *Step, undone []ledger.Placed, lastDay int64) error {
+	gone := make([]string, len(undone))
+	for i, d := range undone {
+		gone[i] = d.Name
+	}
+	force := "--force"
+	if cause.File.Dated != nil {
+		force = fmt.Sprintf("--date %s..%s --force", cause.File.Day, ledger.DayAt(lastDay).Format(time.DateOnly))
+	}
+	return usage.Ask(fmt.Sprintf("%s could undo later files that were loaded, and are no longer there to be loaded after it: %s", cause.File.Name, list(gone)),
+		usage.Choice{Flag: force, Effect: "load the files that are there, in order, whatever they overwrite"}, anyOrder)
 }
 
 func names(steps []*Step) string {
-	const mostShown = 5
-	var shown []string
-	for _, step := range steps[:min(len(steps), mostShown)] {
-		shown = append(shown, step.File.Name)
+	all := make([]string, len(steps))
+	for i, step := range steps {
+		all[i] = step.File.Name
 	}
-	if len(steps) > mostShown {
-		shown = append(shown, fmt.Sprintf("and %d more", len(steps)-mostShown))
+	return list(all)
+}
+
+func list(names []string) string {
+	const mostShown = 3
+	if len(names) > mostShown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:mostShown], ", "), len(names)-mostShown)
 	}
-	return strings.Join(shown, ", ")
+	return strings.Join(names, ", ")
 }

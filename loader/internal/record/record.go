@@ -36,6 +36,7 @@ type Record struct {
 
 	HasGeneratedID  bool
 	HasGeneratedKey bool // that ID is also what it is fetched by, so no other record has its key
+	MayBeOutdated   bool // a stored document may be that of a later record, so it must not be changed
 	Outcome         Outcome
 }
 

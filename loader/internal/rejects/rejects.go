@@ -3,7 +3,6 @@
 package rejects
 
 import (
-	"bufio"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -24,17 +23,13 @@ import (
 	"github.com/docload/docload/loader/internal/input"
 )
 
-const listExtension = ".reasons"
-
-// IsList reports whether a file's name is that of a list of reasons, which holds no records.
-func IsList(name string) bool { return strings.HasSuffix(name, listExtension) }
-
 // Origin is the file that a reject came from.
 type Origin struct {
 	Name string
 	// Attempt is the same for every resumption of one load of one file, and for nothing else.
 	Attempt string
 	Layout  *format.Layout
+	Link    Link // zero if the history does not know it
 }
 
 // Reject is one refused record.
@@ -43,13 +38,6 @@ type Reject struct {
 	Record int64
 	Digest uint64
 	Data   []byte // nil if it was too long to keep
-}
-
-type listLine struct {
-	File string `json:"file"`
-	history.Reject
-	Record int64  `json:"record"`
-	Hash   string `json:"hash"`
 }
 
 // Saver takes the rejects of one run. Its methods may be called at once.
@@ -110,7 +98,7 @@ func (s *Store) Save(origin Origin, reject Reject) error {
 		err = s.create(p, origin)
 	}
 	if err == nil {
-		err = p.write(origin.Layout, reject.Data, listLine{File: origin.Name, Reject: reject.Reject, Record: reject.Record, Hash: hash})
+		err = p.write(origin.Layout, reject.Data, listLine{File: origin.Name, Reject: reject.Reject, Record: reject.Record, Hash: hash, Original: origin.Link, IsUnsaved: reject.Data == nil})
 	}
 	if err != nil {
 		return fmt.Errorf("saving a reject: %w; name a folder that can be written with --rejects", err)
@@ -144,20 +132,11 @@ func (s *Store) listed(origin Origin, fromRecord int64) map[string]bool {
 		s.lists = listsIn(s.dir)
 	}
 	for _, name := range s.lists[origin.Attempt] {
-		list, err := os.Open(filepath.Join(s.dir, name))
-		if err != nil {
-			continue
-		}
-		for lines := json.NewDecoder(bufio.NewReader(list)); ; {
-			var line listLine
-			if lines.Decode(&line) != nil {
-				break
-			}
+		_ = readList(filepath.Join(s.dir, name), func(line listLine) { // with no list to read, a reject is at worst saved twice
 			if line.Record >= fromRecord {
 				earlier[line.Hash] = true
 			}
-		}
-		_ = list.Close()
+		})
 	}
 	return earlier
 }

@@ -47,14 +47,42 @@ func (a *Accounts) checkpointUntil(ctx context.Context, ended <-chan struct{}) e
 	}
 }
 
-// Checkpoint makes durable what has been settled. The rejects go first: once a watermark has passed a
-// record, no later run reads it again.
+// Checkpoint makes durable what has been settled. Once one has failed, all do.
 func (a *Accounts) Checkpoint(ctx context.Context) error {
-	entries, onDurable := a.takeUnsaved()
+	if a.saving.Acquire(ctx, 1) != nil {
+		return context.Cause(ctx)
+	}
+	defer a.saving.Release(1)
+	if a.failure == nil {
+		a.failure = a.save(ctx)
+	}
+	return a.failure
+}
+
+// limitUnsaved keeps many small files from being loaded faster than their deliveries are stored.
+func (a *Accounts) limitUnsaved(ctx context.Context) error {
+	const mostUnsaved = 800
+	a.mu.Lock()
+	unsaved := len(a.unsaved)
+	a.mu.Unlock()
+	if unsaved < mostUnsaved {
+		return nil
+	}
+	return a.Checkpoint(ctx)
+}
+
+// save has the rejects go first: once a watermark has passed a record, no later run reads it again.
+func (a *Accounts) save(ctx context.Context) error {
+	deliveries, onDurable, hasDocuments := a.takeUnsaved()
 	if err := a.rejects.Sync(); err != nil {
 		return err
 	}
-	if err := a.ledger.Save(ctx, entries); err != nil || len(onDurable) == 0 {
+	if hasDocuments {
+		if err := a.ledger.NoteDocuments(ctx); err != nil {
+			return err
+		}
+	}
+	if err := a.ledger.Save(ctx, deliveries); err != nil || len(onDurable) == 0 {
 		return err
 	}
 	if err := a.sync(ctx); err != nil {
@@ -68,14 +96,14 @@ func (a *Accounts) Checkpoint(ctx context.Context) error {
 	return nil
 }
 
-// takeUnsaved returns copies of the entries that changed since the last call.
-func (a *Accounts) takeUnsaved() (entries []*ledger.Entry, onDurable []func() error) {
+// takeUnsaved returns copies of the deliveries that changed since the last call.
+func (a *Accounts) takeUnsaved() (deliveries []*ledger.Delivery, onDurable []func() error, hasDocuments bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for e := range a.unsaved {
-		entries = append(entries, new(*e))
+	for d := range a.unsaved {
+		deliveries = append(deliveries, new(*d))
 	}
 	onDurable = a.onDurable
-	a.unsaved, a.onDurable = map[*ledger.Entry]bool{}, nil
-	return entries, onDurable
+	a.unsaved, a.onDurable = map[*ledger.Delivery]bool{}, nil
+	return deliveries, onDurable, a.hasDocuments
 }

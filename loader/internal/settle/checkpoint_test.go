@@ -1,6 +1,7 @@
 package settle
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/docload/docload/loader/internal/rejects"
 	"github.com/docload/docload/loader/internal/sweep"
 	"github.com/docload/docload/loader/internal/tally"
+	"github.com/docload/docload/loader/target"
 	"github.com/docload/docload/targets/memory"
 )
 
@@ -26,19 +28,23 @@ type disk struct {
 func (d disk) Sync() error { return d.failure }
 
 func TestWatermarkPassesARejectOnlyOnceThatIsDurable(t *testing.T) {
-	for failure, wantStored := range map[error]int{nil: 1, errors.New("the disk is full"): 0} {
-		kept := ledger.New(itemstore.New(memory.NewServer().Open("pets").History(), "pets", "run"))
+	for failure, wantStored := range map[error]bool{nil: true, errors.New("the disk is full"): false} {
+		inspect := func(context.Context) (target.Collection, error) { return target.Collection{}, nil }
+		kept, _, err := ledger.Open(t.Context(), itemstore.New(memory.NewServer().Open("pets").History(), "pets", "run"), inspect, false)
+		if err != nil {
+			t.Fatal(err)
+		}
 		accounts := New(disk{Saver: rejects.Discard, failure: failure}, kept, nil, slog.New(slog.DiscardHandler))
-		entry, counts := ledger.NewEntry("a.json", idbase.Base{}), tally.New(tally.RejectBudget{}).AddFile("a.json", 0, history.Counts{})
-		settler := accounts.ForFile(File{Entry: entry, IsStored: true, Tally: counts, Sweeper: sweep.Nothing.ForFile("", entry, counts)})
+		counts := tally.New(tally.RejectBudget{}).AddFile("a.json", 0, history.Counts{})
+		settler := accounts.ForFile(File{Delivery: ledger.NewDelivery(1, idbase.Base{}, new(string)), Tally: counts, Sweeper: sweep.Nothing.ForFile(sweep.File{})})
 		var broken record.Record
 		broken.Reject(errors.New("broken"))
 		if err := settler.Settle(t.Context(), pipeline.Settled{Records: []record.Record{broken}}); err != nil {
 			t.Fatal(err)
 		}
-		err := accounts.Checkpoint(t.Context())
-		if stored, _ := kept.Entries(t.Context()); !errors.Is(err, failure) || len(stored) != wantStored {
-			t.Errorf("where syncing gives %v, the checkpoint gave %v and stored %d entries", failure, err, len(stored))
+		err = accounts.Checkpoint(t.Context())
+		if stored, _ := kept.Deliveries(t.Context(), []int64{1}); !errors.Is(err, failure) || (stored[0] != nil) != wantStored {
+			t.Errorf("where syncing gives %v, the checkpoint gave %v and stored %v", failure, err, stored[0])
 		}
 	}
 }

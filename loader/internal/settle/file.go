@@ -15,13 +15,12 @@ import (
 
 // File is a file to account for.
 type File struct {
-	Name    string
-	Attempt string        // see rejects.Origin
-	Entry   *ledger.Entry // from now on it is the Accounts' alone to change
-	// IsStored says that the entry is kept in the history, and IsWhole that every record will be seen.
-	IsStored, IsWhole bool
-	Tally             *tally.File
-	Sweeper           sweep.FileSweeper
+	Origin   rejects.Origin   // but for its Layout
+	Delivery *ledger.Delivery // from now on it is the Accounts' alone to change
+	// ReservedBefore is the delivery's ceiling before this run.
+	ReservedBefore int64
+	Tally          *tally.File
+	Sweeper        sweep.FileSweeper
 }
 
 // ForFile returns the Settler of a file.
@@ -30,66 +29,73 @@ func (a *Accounts) ForFile(file File) pipeline.Settler { return &fileSettler{acc
 type fileSettler struct {
 	accounts *Accounts
 	file     File
-	layout   *format.Layout
 }
 
 func (s *fileSettler) Begin(layout *format.Layout) {
-	s.layout = layout
+	s.file.Origin.Layout = layout
 	s.file.Tally.Begin()
 	if layout == nil {
 		return
 	}
 	for _, note := range layout.Notes {
-		s.accounts.log.Warn(s.file.Name + ": " + note)
+		s.accounts.log.Warn(s.file.Origin.Name + ": " + note)
 	}
+}
+
+func (s *fileSettler) Admit(ctx context.Context, records []record.Record) error {
+	// Twice as many, so that a large file needs few of these writes.
+	last := lastGenerated(records)
+	return s.accounts.reserve(ctx, s.file.Delivery, last, 2*last)
+}
+
+// lastGenerated returns the number of the last record that has a generated key, or 0.
+func lastGenerated(records []record.Record) int64 {
+	for i := len(records) - 1; i >= 0; i-- {
+		if records[i].HasGeneratedKey {
+			return records[i].Number
+		}
+	}
+	return 0
 }
 
 func (s *fileSettler) Settle(ctx context.Context, settled pipeline.Settled) error {
 	f := &s.file
-	firstReject, err := s.accounts.saveRejects(rejects.Origin{Name: f.Name, Attempt: f.Attempt, Layout: s.layout}, settled.Records)
+	counts, firstReject, err := s.accounts.count(f.Origin, f.Tally, settled)
 	if err != nil {
 		return err
 	}
 	if err := f.Sweeper.AfterRecords(ctx, settled.Records); err != nil {
 		return err
 	}
-	counts := f.Tally.Count(settled.Records, settled.Warnings, settled.Bytes)
-	s.change(func(e *ledger.Entry) {
+	s.accounts.change(f.Delivery, func(d *ledger.Delivery) {
 		for i := range settled.Records {
-			r := &settled.Records[i]
-			e.Advance(r.Digest, r.Outcome == record.Rejected, r.HasGeneratedKey)
+			d.Advance(settled.Records[i].Digest, settled.Records[i].Outcome == record.Rejected)
 		}
-		e.Count(counts, firstReject, time.Now())
+		d.Count(counts, firstReject, time.Now())
 	})
 	return nil
 }
 
-func (s *fileSettler) Finish(ctx context.Context) error {
+func (s *fileSettler) Finish(ctx context.Context, sawEveryRecord bool) error {
 	f := &s.file
-	s.layout = nil // a sweeper may keep this settler for a long time
-	if err := s.accounts.rejects.Finish(f.Attempt); err != nil {
+	f.Origin.Layout = nil // a sweeper may keep this settler for a long time
+	if err := s.accounts.rejects.Finish(f.Origin.Attempt); err != nil {
 		return err
 	}
-	finish := func() {
-		s.change(func(e *ledger.Entry) { e.Finish(f.IsWhole, time.Now()) })
+	if err := s.accounts.limitUnsaved(ctx); err != nil {
+		return err
+	}
+	finish := func(leftUpTo int64) {
+		s.accounts.change(f.Delivery, func(d *ledger.Delivery) { d.Finish(leftUpTo, time.Now()) })
 		f.Tally.Finish()
 	}
-	if !f.IsWhole {
-		finish()
+	records := f.Delivery.Watermark.Records
+	if sawEveryRecord && records == 0 {
+		s.accounts.log.Warn(f.Origin.Name + " holds no record")
+	}
+	if !sawEveryRecord || f.Delivery.IsWider && f.Delivery.Replacing { // what is outside the subset stays
+		finish(f.ReservedBefore)
 		return nil
 	}
-	if f.Entry.Watermark.Records == 0 {
-		s.accounts.log.Warn(f.Name + " holds no record")
-	}
-	return f.Sweeper.AfterFile(ctx, finish)
-}
-
-// change changes the entry, and has the next checkpoint store it.
-func (s *fileSettler) change(transition func(*ledger.Entry)) {
-	s.accounts.mu.Lock()
-	defer s.accounts.mu.Unlock()
-	transition(s.file.Entry)
-	if s.file.IsStored {
-		s.accounts.unsaved[s.file.Entry] = true
-	}
+	return f.Sweeper.AfterFile(ctx, records, func() { finish(0) })
 }

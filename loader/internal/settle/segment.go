@@ -5,11 +5,12 @@ import (
 
 	"github.com/docload/docload/loader/format"
 	"github.com/docload/docload/loader/internal/pipeline"
+	"github.com/docload/docload/loader/internal/record"
 	"github.com/docload/docload/loader/internal/rejects"
 	"github.com/docload/docload/loader/internal/tally"
 )
 
-// ForSegment returns the Settler of a segment of a feed's spool. It has no entry: the segment is its own
+// ForSegment returns the Settler of a segment of a feed's spool. It has no delivery: the segment is its own
 // record of what is left to do, and is removed once all its records are durable. The segments of a feed
 // share a name, an attempt and a tally.
 func (a *Accounts) ForSegment(name, attempt string, counts *tally.File, remove func() error) pipeline.Settler {
@@ -25,15 +26,14 @@ type segmentSettler struct {
 
 func (s *segmentSettler) Begin(layout *format.Layout) { s.origin.Layout = layout }
 
+func (s *segmentSettler) Admit(context.Context, []record.Record) error { return nil }
+
 func (s *segmentSettler) Settle(_ context.Context, settled pipeline.Settled) error {
-	if _, err := s.accounts.saveRejects(s.origin, settled.Records); err != nil {
-		return err
-	}
-	s.counts.Count(settled.Records, settled.Warnings, settled.Bytes)
-	return nil
+	_, _, err := s.accounts.count(s.origin, s.counts, settled)
+	return err
 }
 
-func (s *segmentSettler) Finish(context.Context) error {
+func (s *segmentSettler) Finish(context.Context, bool) error {
 	s.accounts.mu.Lock()
 	defer s.accounts.mu.Unlock()
 	s.accounts.onDurable = append(s.accounts.onDurable, s.remove)

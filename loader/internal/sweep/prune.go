@@ -30,42 +30,27 @@ type Pruner struct {
 	deleter  Deleter
 	keying   *record.Keying
 	ledger   *ledger.Ledger
-	pruning  *ledger.Pruning
 	tally    *tally.Tally
 	settings PruneSettings
 
-	kept    keySet
-	files   int
-	emptied string   // the first file that has had records and has none
-	shrunk  []func() // finish the files that have surplus documents until the prune
+	stored int64 // the documents that the limit is a share of
+	kept   keySet
+	files  int
+	shrunk []func() // finish the files that have surplus documents until the prune
 }
 
-// NewPruner returns a Pruner that keeps its guards' memory in pruning.
-func NewPruner(deleter Deleter, keying *record.Keying, history *ledger.Ledger, pruning *ledger.Pruning, counts *tally.Tally, settings PruneSettings) *Pruner {
-	return &Pruner{deleter: deleter, keying: keying, ledger: history, pruning: pruning, tally: counts, settings: settings}
-}
-
-// Begin must come before the run writes. It notes the number of documents that the limit is a share of.
-func (p *Pruner) Begin(ctx context.Context, sequence int64) error {
-	if isRetry := p.pruning.BeginAttempt(sequence); !isRetry {
-		stored, err := p.deleter.collection.Count(ctx)
-		if err != nil {
-			return err
-		}
-		p.pruning.NoteStored(stored)
-	}
-	return p.ledger.SavePruning(ctx, p.pruning)
+// NewPruner must be called before the run writes, as it counts the documents.
+func NewPruner(ctx context.Context, deleter Deleter, keying *record.Keying, history *ledger.Ledger, counts *tally.Tally, settings PruneSettings) (*Pruner, error) {
+	stored, err := history.BeginPrune(ctx, deleter.collection.Count)
+	return &Pruner{deleter: deleter, keying: keying, ledger: history, tally: counts, settings: settings, stored: stored}, err
 }
 
 // ForFile implements Sweeper.
-func (p *Pruner) ForFile(name string, entry *ledger.Entry, _ *tally.File) FileSweeper {
-	return prunedFile{pruner: p, name: name, entry: entry}
-}
+func (p *Pruner) ForFile(file File) FileSweeper { return prunedFile{pruner: p, file: file} }
 
 type prunedFile struct {
 	pruner *Pruner
-	name   string
-	entry  *ledger.Entry
+	file   File
 }
 
 func (f prunedFile) AfterRecords(_ context.Context, records []record.Record) error {
@@ -77,13 +62,10 @@ func (f prunedFile) AfterRecords(_ context.Context, records []record.Record) err
 	return nil
 }
 
-func (f prunedFile) AfterFile(_ context.Context, finish func()) error {
-	p, e := f.pruner, f.entry
+func (f prunedFile) AfterFile(_ context.Context, records int64, finish func()) error {
+	p := f.pruner
 	p.files++
-	if e.HadRecords && e.Watermark.Records == 0 {
-		p.emptied = cmp.Or(p.emptied, f.name)
-	}
-	if len(p.keying.Fields()) == 0 && e.LastGenerated > e.Watermark.Records {
+	if f.file.Replacing && f.file.Reserved > records {
 		p.shrunk = append(p.shrunk, finish)
 	} else {
 		finish()
@@ -92,14 +74,10 @@ func (f prunedFile) AfterFile(_ context.Context, finish func()) error {
 }
 
 // Prune deletes the documents that are in none of the files. It finds them all before it deletes one,
-// and keeps their IDs in a temporary file meanwhile. The unnamed entries are those of other files, which
-// are about to lose their documents. When stopping ends, it sends no more requests.
-func (p *Pruner) Prune(ctx, stopping context.Context, unnamed []*ledger.Entry, checkpoint func(context.Context) error) error {
+// and keeps their IDs in a temporary file meanwhile. When stopping ends, it sends no more requests.
+func (p *Pruner) Prune(ctx, stopping context.Context, checkpoint func(context.Context) error) error {
 	if p.tally.Progress().Read == 0 {
 		return errors.New("nothing was pruned: the files hold no record, so the collection would be emptied")
-	}
-	if p.emptied != "" {
-		return fmt.Errorf("nothing was pruned: %s has had records, and now has none; fetch it again, or give --force", p.emptied)
 	}
 	spool, err := tempfile.New()
 	if err != nil {
@@ -110,12 +88,12 @@ func (p *Pruner) Prune(ctx, stopping context.Context, unnamed []*ledger.Entry, c
 	if err != nil {
 		return err
 	}
-	if stored := max(p.pruning.Stored, stale); tally.Exceeds(stale, stored, p.settings.Most) {
+	if stored := max(p.stored, stale); tally.Exceeds(stale, stored, p.settings.Most) {
 		return fmt.Errorf("nothing was pruned: %d of the %d documents that were stored are in none of the files, more than --max-prune %s; "+
 			"check that the files are complete, or raise it", stale, stored, p.settings.Most)
 	}
 	if stale > 0 {
-		if err := p.ledger.Save(ctx, ledger.Clear(unnamed, false)); err != nil {
+		if err := p.ledger.ClearOtherRuns(ctx); err != nil {
 			return err
 		}
 	}
@@ -128,8 +106,7 @@ func (p *Pruner) Prune(ctx, stopping context.Context, unnamed []*ledger.Entry, c
 	if err := checkpoint(ctx); err != nil {
 		return err
 	}
-	p.pruning.Succeed(p.files)
-	return p.ledger.SavePruning(ctx, p.pruning)
+	return p.ledger.FinishPrune(ctx, p.files)
 }
 
 func (p *Pruner) findStale(ctx context.Context, spool io.Writer) (stale int64, err error) {

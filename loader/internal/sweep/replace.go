@@ -2,16 +2,13 @@ package sweep
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/docload/docload/loader/document"
-	"github.com/docload/docload/loader/internal/ledger"
 	"github.com/docload/docload/loader/internal/record"
-	"github.com/docload/docload/loader/internal/tally"
 	"github.com/docload/docload/loader/target"
 )
 
@@ -28,15 +25,11 @@ func NewReplacer(deleter Deleter, model target.Model) Replacer {
 }
 
 // ForFile implements Sweeper.
-func (r Replacer) ForFile(_ string, entry *ledger.Entry, counts *tally.File) FileSweeper {
-	return &replacedFile{replacer: r, entry: entry, counts: counts, generatedBefore: entry.LastGenerated}
-}
+func (r Replacer) ForFile(file File) FileSweeper { return &replacedFile{replacer: r, file: file} }
 
 type replacedFile struct {
-	replacer        Replacer
-	entry           *ledger.Entry
-	counts          *tally.File
-	generatedBefore int64
+	replacer Replacer
+	file     File
 }
 
 func (f *replacedFile) AfterRecords(ctx context.Context, records []record.Record) error {
@@ -46,8 +39,7 @@ func (f *replacedFile) AfterRecords(ctx context.Context, records []record.Record
 			vacated = append(vacated, records[i].Number)
 		}
 	}
-	_, err := f.deleteExisting(ctx, vacated)
-	return err
+	return f.deleteExisting(ctx, vacated)
 }
 
 // leavesDocument reports whether the ID of a record's place may hold a document that is not this record's.
@@ -56,47 +48,34 @@ func (f *replacedFile) leavesDocument(r *record.Record) bool {
 	if r.HasGeneratedKey && !isRejected || r.Outcome == record.PassedOver {
 		return false
 	}
-	isReplaced := f.entry.Replacing && r.Number <= f.entry.LastGenerated+f.entry.StrayGap
-	hasGainedID := r.Key != nil && !isRejected && r.Number <= f.generatedBefore
-	return isReplaced || hasGainedID
+	hasGainedID := r.Key != nil && !isRejected
+	return r.Number <= f.file.Reserved && (f.file.Replacing || hasGainedID)
 }
 
 // AfterFile deletes the documents that an earlier content had beyond this one's end.
-func (f *replacedFile) AfterFile(ctx context.Context, finish func()) error {
+func (f *replacedFile) AfterFile(ctx context.Context, records int64, finish func()) error {
 	const idsPerLookup = 500
-	e := f.entry
-	if e.Watermark.Records == 0 && e.HadRecords && e.LastGenerated > 0 {
-		return errors.New("it has had records and now has none, so its documents were kept; fetch it again, or delete them with --force")
-	}
-	last := e.LastGenerated
-	if e.StrayGap > 0 && (e.LastGenerated > 0 || e.Watermark.Records == 0) {
-		last = max(last, e.Watermark.Records) + e.StrayGap
-	}
-	for next := e.Watermark.Records + 1; next <= last; {
+	for next := records + 1; f.file.Replacing && next <= f.file.Reserved; {
 		var numbers []int64
-		for ; next <= last && len(numbers) < idsPerLookup; next++ {
+		for ; next <= f.file.Reserved && len(numbers) < idsPerLookup; next++ {
 			numbers = append(numbers, next)
 		}
-		found, err := f.deleteExisting(ctx, numbers)
-		if err != nil {
+		if err := f.deleteExisting(ctx, numbers); err != nil {
 			return err
-		}
-		if found > 0 && e.StrayGap > 0 { // the crashed run got this far, and so perhaps further
-			last = max(last, next+e.StrayGap)
 		}
 	}
 	finish()
 	return nil
 }
 
-// deleteExisting deletes the documents under the IDs of these record numbers, and returns how many there were.
-func (f *replacedFile) deleteExisting(ctx context.Context, numbers []int64) (int, error) {
+// deleteExisting deletes the documents under the IDs of these record numbers.
+func (f *replacedFile) deleteExisting(ctx context.Context, numbers []int64) error {
 	if len(numbers) == 0 {
-		return 0, nil
+		return nil
 	}
 	lookup := target.Lookup{KeysOnly: true}
 	for _, number := range numbers {
-		id, kind := f.replacer.model.GeneratedID(nil, f.entry.IDBase.Plus(number))
+		id, kind := f.replacer.model.GeneratedID(nil, f.file.IDBase.Plus(number))
 		lookup.Keys = append(lookup.Keys, bsoncore.Value{Type: kind, Data: id})
 	}
 	deleter, present := f.replacer.deleter, map[string]bsoncore.Value{}
@@ -105,7 +84,7 @@ func (f *replacedFile) deleteExisting(ctx context.Context, numbers []int64) (int
 		present[string(id.Data)] = id
 	})
 	if err != nil {
-		return 0, err
+		return err
 	}
-	return len(present), deleter.delete(ctx, slices.Collect(maps.Values(present)), f.counts.CountPruned)
+	return deleter.delete(ctx, slices.Collect(maps.Values(present)), f.file.Tally.CountPruned)
 }

@@ -9,8 +9,8 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
+	"github.com/docload/docload/internal/idbase"
 	"github.com/docload/docload/loader/internal/client"
-	"github.com/docload/docload/loader/internal/ledger"
 	"github.com/docload/docload/loader/internal/record"
 	"github.com/docload/docload/loader/internal/tally"
 	"github.com/docload/docload/loader/target"
@@ -18,8 +18,15 @@ import (
 
 // Sweeper is one run's way of deleting.
 type Sweeper interface {
-	// ForFile takes the entry before any record has been settled. The sweeper only reads it.
-	ForFile(name string, entry *ledger.Entry, counts *tally.File) FileSweeper
+	ForFile(File) FileSweeper
+}
+
+// File is what earlier runs may have left of a file.
+type File struct {
+	IDBase    idbase.Base
+	Reserved  int64 // no record with a higher number has a document under a generated ID
+	Replacing bool  // those documents may be of an earlier content
+	Tally     *tally.File
 }
 
 // FileSweeper follows one file. All those of a run are called from one goroutine.
@@ -28,7 +35,7 @@ type FileSweeper interface {
 	AfterRecords(ctx context.Context, records []record.Record) error
 	// AfterFile is called if every record has been seen. It has finish called, now or later, once the
 	// file has no surplus documents left.
-	AfterFile(ctx context.Context, finish func()) error
+	AfterFile(ctx context.Context, records int64, finish func()) error
 }
 
 // Nothing is a Sweeper that deletes nothing.
@@ -36,10 +43,10 @@ var Nothing Sweeper = nothing{}
 
 type nothing struct{}
 
-func (nothing) ForFile(string, *ledger.Entry, *tally.File) FileSweeper { return nothing{} }
-func (nothing) AfterRecords(context.Context, []record.Record) error    { return nil }
+func (nothing) ForFile(File) FileSweeper                            { return nothing{} }
+func (nothing) AfterRecords(context.Context, []record.Record) error { return nil }
 
-func (nothing) AfterFile(_ context.Context, finish func()) error {
+func (nothing) AfterFile(_ context.Context, _ int64, finish func()) error {
 	finish()
 	return nil
 }

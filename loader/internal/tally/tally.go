@@ -147,7 +147,9 @@ func (f *File) Finish() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	f.isFinished = true
-	t.active = slices.DeleteFunc(t.active, func(other *File) bool { return other == f })
+	if at := slices.Index(t.active, f); at >= 0 {
+		t.active = slices.Delete(t.active, at, at+1)
+	}
 	t.progress.FilesDone++
 	t.progress.Bytes += f.Traffic.Received()
 	t.sourcesWaits += f.Traffic.Waited()

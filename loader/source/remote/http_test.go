@@ -14,7 +14,7 @@ import (
 )
 
 // discoverSeries looks for files 1 to 12 on a server that gives the status for any other.
-func discoverSeries(t *testing.T, absentStatus func(index int) int, selection source.Selection) ([]source.File, error) {
+func discoverSeries(t *testing.T, absentStatus func(index int) int, selection source.Selection) ([]*source.File, error) {
 	const mostRequests = 100
 	var requests atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -76,7 +76,7 @@ func stampByTime(size int64, modified time.Time) source.Stamp {
 		return source.Stamp{}
 	}
 	version := fmt.Sprintf("size %d, mtime %d", size, modified.Unix())
-	return source.Stamp{Version: version, Delivery: version, Trusted: time.Since(modified) > 2*time.Second}
+	return source.Stamp{Version: version, Delivery: version, Modified: modified.Unix() * int64(time.Second), Trusted: time.Since(modified) > 2*time.Second}
 }
 
 // statusError classifies a refusal by a server that speaks HTTP.

@@ -1,0 +1,54 @@
+package ledger
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/docload/docload/loader/internal/itemstore"
+	"github.com/docload/docload/loader/internal/numbers"
+)
+
+// Run is a run that set out to write.
+type Run struct {
+	itemstore.Header `bson:",inline"`
+	Sequence         int64 `bson:"-"`
+
+	Started    time.Time    `bson:"started"`
+	Deliveries numbers.List `bson:"deliveries"` // in the order of loading; Stream stands for a pipe or a feed
+}
+
+// Stream is the number of all that is loaded and is no delivery.
+const Stream = 0
+
+func runName(sequence int64) string { return "run." + strconv.FormatInt(sequence, 10) }
+
+// VisitRuns calls visit with the runs from the newest back to a sequence, until it returns false.
+// A run that ended before it was stored has written nothing, and has no deliveries.
+func (l *Ledger) VisitRuns(ctx context.Context, backTo int64, visit func(*Run) bool) error {
+	const mostAtOnce = 256
+	next := l.state.Sequence
+	for atOnce := 4; next >= backTo; atOnce = min(2*atOnce, mostAtOnce) {
+		var names []string
+		for sequence := next; sequence >= backTo && len(names) < atOnce; sequence-- {
+			names = append(names, runName(sequence))
+		}
+		runs, err := itemstore.GetAll[Run](ctx, l.items, names)
+		if err != nil {
+			return err
+		}
+		for _, run := range runs {
+			run.Sequence = next
+			if !visit(run) {
+				return nil
+			}
+			next--
+		}
+	}
+	return nil
+}
+
+// SaveRun stores what the run that was started is going to load. It follows those deliveries, and precedes any write.
+func (l *Ledger) SaveRun(ctx context.Context, deliveries numbers.List, now time.Time) error {
+	return itemstore.Save(ctx, l.items, &Run{Header: itemstore.NewHeader(runName(l.state.Sequence), new(string)), Started: now, Deliveries: deliveries})
+}

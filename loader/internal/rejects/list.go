@@ -1,0 +1,70 @@
+package rejects
+
+import (
+	"bufio"
+	"encoding/hex"
+	"encoding/json"
+	"os"
+	"strings"
+
+	"github.com/docload/docload/internal/idbase"
+	"github.com/docload/docload/loader/history"
+)
+
+const listExtension = ".reasons"
+
+// IsList reports whether a file's name is that of a list of reasons, which holds no records.
+func IsList(name string) bool { return strings.HasSuffix(name, listExtension) }
+
+// HasList reports whether a local file is one of rejects.
+func HasList(name string) bool {
+	_, err := os.Stat(name + listExtension)
+	return err == nil
+}
+
+// Link leads from a reject to the delivery that had it.
+type Link struct {
+	Delivery int64  `json:"delivery"`
+	IDBase   string `json:"id_base"` // tells it from the delivery with that number in another history
+	Content  int64  `json:"content"` // see ledger.Delivery
+	Run      int64  `json:"run"`
+}
+
+// LinkBase returns a base as a Link has it.
+func LinkBase(base idbase.Base) string { return hex.EncodeToString(base[:]) }
+
+type listLine struct {
+	File string `json:"file"`
+	history.Reject
+	Record    int64  `json:"record"`
+	Hash      string `json:"hash"`
+	Original  Link   `json:"original,omitzero"`
+	IsUnsaved bool   `json:"unsaved,omitempty"` // the record was too long to keep
+}
+
+// readList passes over a last line that a crash has cut.
+func readList(path string, visit func(listLine)) error {
+	list, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer list.Close()
+	for lines := json.NewDecoder(bufio.NewReader(list)); ; {
+		var line listLine
+		if lines.Decode(&line) != nil {
+			return nil
+		}
+		visit(line)
+	}
+}
+
+// ReadList returns the delivery that a file of rejects came from, and the numbers that its records had
+// there. It returns no numbers if the history did not know the file.
+func ReadList(name string) (original Link, records []int64, err error) {
+	err = readList(name+listExtension, func(line listLine) {
+		if line.Original != (Link{}) && !line.IsUnsaved {
+			original, records = line.Original, append(records, line.Record)
+		}
+	})
+	return original, records, err
+}

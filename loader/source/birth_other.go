@@ -1,0 +1,5 @@
+//go:build unix && !linux
+
+package source
+
+func birthTime(string) int64 { return 0 }
