@@ -21,6 +21,7 @@ test:
 # With -short the library's tests use only the in-memory target.
 race-quick:
 	go test -race -short -count=1 -run '^Test' ./loader ./loader/internal/...
+	go test -race -short -count=1 ./internal/testlife -lives 16
 	go test -race -count=1 -run '^TestMemory$$' ./targets
 
 race:
@@ -33,6 +34,7 @@ lint:
 chaos:
 	go test -count=1 -parallel 4 -timeout 60m -v -run TestChaos ./cmd/docload -kills 200
 	go test -count=1 -parallel 8 -timeout 60m -run 'OneByOne|Deliveries' ./loader -seeds 100
+	go test -count=1 -parallel 4 -timeout 120m ./internal/testlife -lives 10000 -days 60 -real-lives 8
 
 fuzz:
 	scripts/fuzz $(FUZZTIME)
