@@ -101,6 +101,8 @@ func cases() []benchCase {
 		{name: "CSV of 500 long names", measure: measureMemory(longNamesCSV())},
 		{name: "2 MB arrays of small numbers", measure: measureMemory(smallNumbers())},
 		{name: "Ten times the files", measure: measureManyFiles},
+		{name: "One new file after 100,000", measure: measureLongHistory},
+		{name: "An idle day on Firestore", measure: measureIdleDay},
 		{name: "XML through the decoder", measure: measureXML},
 		{name: "Preview of a gzipped CSV", measure: measurePreview, quick: true},
 		{name: "Start-up", measure: measureStartUp, quick: true},

@@ -62,11 +62,16 @@ func firestoreChecksum(client *sdk.Client) (sum uint64) {
 	return sum
 }
 
-// freshEmulator is warmed up, as Java is slow until it has compiled its hot paths.
-func freshEmulator(b *bench, path string) *testenv.Server {
+func restartEmulator() *testenv.Server {
 	emulator := must(testenv.Emulator())
 	emulator.Kill()
 	check(emulator.Restart())
+	return emulator
+}
+
+// freshEmulator is warmed up, as Java is slow until it has compiled its hot paths.
+func freshEmulator(b *bench, path string) *testenv.Server {
+	emulator := restartEmulator()
 	for range 8 {
 		project, client := newProject()
 		runScript(path, client, commitLoop)

@@ -105,24 +105,6 @@ func measureTuning(where deployment) func(*bench) result {
 	}
 }
 
-func measureHistory(b *bench) result {
-	return b.on(deployment{}, func(d *database) result {
-		path := b.make(pets("pets.json", large, "animalID"))
-		t := b.alternate(d, 3*b.runs, []string{path}, []string{path, "--no-history"})
-		cost := 100 * (t[0].wall/t[1].wall - 1)
-		return result{ours: t[0], peer: t[1], peerName: "docload --no-history", missed: cost >= 3, note: fmt.Sprintf("%+.1f%%; aim: under 3%%", cost)}
-	})
-}
-
-func measureRerun(b *bench) result {
-	return b.on(deployment{}, func(d *database) result {
-		path := b.make(tinyFiles(1000, 100))
-		b.load(d.url, path)
-		t := b.repeat(b.runs, b.docload, "load", "-q", path, "--to", d.url, "-c", collection)
-		return result{ours: t, missed: t.wall >= 2, note: "aim: under 2 s"}
-	})
-}
-
 func measureScaling(b *bench) result {
 	return b.on(deployment{}, func(d *database) result {
 		one := b.alternate(d, b.runs, []string{b.make(pets("one.json", large, "animalID"))})[0]
@@ -130,18 +112,6 @@ func measureScaling(b *bench) result {
 		return result{
 			ours: ten, missed: ten.wall > 11*one.wall || ten.peakMB >= memoryAim,
 			note: fmt.Sprintf("%.1f times the %.2f s of 500,000, which took %d MB and %.1f s of server CPU; aim: 11", ten.wall/one.wall, one.wall, one.peakMB, one.serverCPU),
-		}
-	})
-}
-
-func measureManyFiles(b *bench) result {
-	return b.on(deployment{}, func(d *database) result {
-		few := b.alternate(d, b.runs, []string{b.make(tinyFiles(5000, 2))})[0]
-		b.clean()
-		many := b.alternate(d, b.runs, []string{b.make(tinyFiles(50_000, 2))})[0]
-		return result{
-			ours: many, missed: many.cpu > 12*few.cpu || many.peakMB >= memoryAim,
-			note: fmt.Sprintf("50,000 files take %.1f times the %.2f s of CPU of 5,000; aim: 12, in under 128 MB", many.cpu/few.cpu, few.cpu),
 		}
 	})
 }
