@@ -88,7 +88,7 @@ linters:
             - pkg: os
             - pkg: github.com/docload/docload/loader/internal/itemstore
         the-loader-does-not-know-the-network-clients:
-          files: ["**/loader/*.go", "**/loader/internal/**"]
+          files: ["**/loader/*.go", "**/loader/internal/**", "!$test"]
           deny:
             - pkg: github.com/docload/docload/loader/source/remote
         test-servers-stay-out-of-the-product:
