@@ -12,7 +12,7 @@ import (
 
 // openText returns a window on the content as UTF-8. A byte order mark overrules the label.
 func openText(content io.Reader, label string) (*window, error) {
-	buffered := bufio.NewReaderSize(content, 256)
+	buffered := bufio.NewReaderSize(content, 512) // the first read must reach the magic of a tar archive
 	first, err := buffered.Peek(1)
 	if err != nil && err != io.EOF {
 		return nil, err
