@@ -57,10 +57,10 @@ func TestServerFaults(t *testing.T) {
 			u := newUser(t, testdb.MongoAt(t, server.Address, ""))
 			u.write("a.json", lines...)
 			u.failCommands(2, c.fault, "insert")
-			if p := u.load(c.exit, "a.json", "--timeout", "2s"); c.exit == exitOK {
-				p.counts(1500, 0, 0, 0).says("retrying")
+			if c.exit == exitOK {
+				u.load(exitOK, "a.json", "--timeout", "2s").counts(1500, 0, 0, 0).says("retrying")
 				u.db.Want(lines...)
-			} else if p.statuses("failed").hides("retrying"); p.Rejected > 0 {
+			} else if p := u.load(c.exit, "a.json", "--timeout", "1m").statuses("failed").hides("retrying"); p.Rejected > 0 {
 				t.Error("a record was blamed")
 			}
 		})
