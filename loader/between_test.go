@@ -182,6 +182,29 @@ func TestEarlierDaysAreLookedAtAgain(t *testing.T) {
 	})
 }
 
+func TestReplayIsNotForgottenInACrash(t *testing.T) {
+	inLab(t, func(l *lab) {
+		late, later := l.nextDay(), l.nextDay()
+		l.write(later+".json", `{"k":1,"day":2}`)
+		job := l.keyedJob("{date}.json")
+		job.Date, job.Lookback = late+".."+later, -1
+		l.run(loader.ErrIncomplete, job)
+		l.write(late+".json", `{"k":1,"day":1}`)
+		l.write(l.nextDay()+".json", `{"k":2}`)
+		l.on(memory.Put, func(_ context.Context, call memory.Call) memory.Fault {
+			if strings.Contains(call.Items[0].ID, ".run.") { // the deliveries have just been stored
+				return memory.Fault{Err: errCrash}
+			}
+			return memory.Fault{}
+		})
+		job.Date = ""
+		l.run(errCrash, job)
+		l.heal()
+		l.run(nil, job)
+		l.db.Want(`{"k":1,"day":2}`, `{"k":2}`)
+	})
+}
+
 func TestDaysDueAreNotForgotten(t *testing.T) {
 	for name, disturb := range map[string]func(*lab, loader.Job){
 		"by a run for today": func(l *lab, job loader.Job) {

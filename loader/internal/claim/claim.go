@@ -111,6 +111,9 @@ func (c *Claimer) try(ctx context.Context, listing *source.Listing, files plan.F
 	if err := c.waitForOwners(ctx, steps); err != nil {
 		return nil, err
 	}
+	if err := c.noteRestarts(ctx, steps); err != nil {
+		return nil, err
+	}
 	if err := c.saveDeliveries(ctx, claim); err != nil {
 		return nil, err
 	}

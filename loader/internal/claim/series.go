@@ -97,6 +97,19 @@ func (c changes) list() (list []ledger.SeriesChange) {
 	return list
 }
 
+// noteRestarts must come before finished deliveries are made pending again. Their days are closed, so
+// after a crash nothing else would lead a run back to them.
+func (c *Claimer) noteRestarts(ctx context.Context, steps []*plan.Step) error {
+	found := changes{}
+	for _, step := range steps {
+		if step.Loads() && step.Found != nil {
+			change := found.of(c.ownerOf(step.File))
+			change.Pending = numbers.Append(change.Pending, step.Found.Number)
+		}
+	}
+	return c.ledger.ChangeSeries(ctx, found.list())
+}
+
 // saveSeries follows the deliveries, so that a position is never closed before its files are claimed.
 func (c *Claimer) saveSeries(ctx context.Context, listing *source.Listing, claim *Claim) error {
 	found := changes{}
