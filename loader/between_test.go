@@ -280,6 +280,27 @@ func TestDayIsClosedWhenEveryShardHasHadIt(t *testing.T) {
 	})
 }
 
+func TestUnfinishedFileThatMovesToAnotherShardIsNoGap(t *testing.T) {
+	inLab(t, func(l *lab) {
+		job := l.job("in")
+		job.AnyOrder = true
+		for _, name := range []string{"in/p2.json", "in/p3.json"} { // one of them is not the first worker's
+			l.remove("in")
+			l.write("in/p1.json", `{"v":"`+name+`"}`)
+			l.crashOn(name)
+			job.Shard = loader.Shard{}
+			l.run(errCrash, job)
+			l.heal()
+			l.move("in/p1.json", name)
+			for index := range 2 {
+				job.Shard = loader.Shard{Index: index, Count: 2}
+				l.run(nil, job)
+			}
+		}
+		l.db.Want(`{"v":"in/p2.json"}`, `{"v":"in/p3.json"}`)
+	})
+}
+
 func TestEqualContentIsAppliedAgainAfterAnother(t *testing.T) {
 	t.Run("a link goes back", func(t *testing.T) {
 		inLab(t, func(l *lab) {

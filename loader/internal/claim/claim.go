@@ -117,7 +117,7 @@ func (c *Claimer) try(ctx context.Context, listing *source.Listing, files plan.F
 	if err := c.saveDeliveries(ctx, claim); err != nil {
 		return nil, err
 	}
-	return claim, c.saveSeries(ctx, listing, claim)
+	return claim, c.saveSeries(ctx, listing, files, claim)
 }
 
 // waitForOwners waits until the runs that left deliveries unfinished can write no more. An exclusive

@@ -111,7 +111,7 @@ func (c *Claimer) noteRestarts(ctx context.Context, steps []*plan.Step) error {
 }
 
 // saveSeries follows the deliveries, so that a position is never closed before its files are claimed.
-func (c *Claimer) saveSeries(ctx context.Context, listing *source.Listing, claim *Claim) error {
+func (c *Claimer) saveSeries(ctx context.Context, listing *source.Listing, files plan.Files, claim *Claim) error {
 	found := changes{}
 	openDays := c.noteGaps(listing, claim, found)
 	for _, file := range listing.Files {
@@ -136,7 +136,7 @@ func (c *Claimer) saveSeries(ctx context.Context, listing *source.Listing, claim
 			change.Pending = numbers.Append(change.Pending, step.Number)
 		}
 	}
-	if err := c.noteVanished(ctx, listing, claim, found); err != nil {
+	if err := c.noteVanished(ctx, listing, files, claim, found); err != nil {
 		return err
 	}
 	return c.ledger.ChangeSeries(ctx, found.list())
@@ -172,7 +172,7 @@ func (c *Claimer) noteGaps(listing *source.Listing, claim *Claim, found changes)
 }
 
 // noteVanished finds the unfinished deliveries whose files are gone, and abandons them if it may.
-func (c *Claimer) noteVanished(ctx context.Context, listing *source.Listing, claim *Claim, found changes) error {
+func (c *Claimer) noteVanished(ctx context.Context, listing *source.Listing, files plan.Files, claim *Claim, found changes) error {
 	var loading numbers.List
 	for _, step := range claim.Steps {
 		if step.Loads() {
@@ -180,7 +180,7 @@ func (c *Claimer) noteVanished(ctx context.Context, listing *source.Listing, cla
 		}
 	}
 	loading = numbers.Union(loading)
-	isSought := c.soughtIn(listing)
+	isSought := c.soughtIn(listing, files)
 	var abandoned []*ledger.Delivery
 	for _, s := range c.withPending(listing) {
 		series := c.series[s.Key]
@@ -207,25 +207,26 @@ func (c *Claimer) noteVanished(ctx context.Context, listing *source.Listing, cla
 }
 
 // soughtIn returns a test of whether this run would have met a delivery's file, if that were there.
-func (c *Claimer) soughtIn(listing *source.Listing) func(*ledger.Delivery) bool {
+func (c *Claimer) soughtIn(listing *source.Listing, files plan.Files) func(*ledger.Delivery) bool {
 	var days numbers.List
 	for _, absent := range listing.AbsentDays {
 		days = numbers.Append(days, ledger.DayNumberOf(absent.Day))
 	}
-	ofOtherWorkers := map[string]bool{}
+	var ofOtherWorkers []*source.File
+	isOfOtherWorker := map[string]bool{}
 	for _, file := range listing.Files {
 		if file.Dated != nil {
 			days = numbers.Append(days, ledger.DayNumber(file.Day))
 		}
 		if !c.job.Plan.IsOwn(file) {
-			ofOtherWorkers[file.Identity] = true
+			ofOtherWorkers, isOfOtherWorker[file.Identity] = append(ofOtherWorkers, file), true
 		}
 	}
 	days = numbers.Union(days)
 	return func(d *ledger.Delivery) bool {
 		day, isDated := d.Day()
 		isOtherDay := isDated && len(listing.Dated) > 0 && !days.Has(day)
-		return len(c.job.Index) == 0 && !isOtherDay && !ofOtherWorkers[d.Name]
+		return len(c.job.Index) == 0 && !isOtherDay && !isOfOtherWorker[d.Name] && !plan.HasMovedTo(d, ofOtherWorkers, files)
 	}
 }
 

@@ -130,8 +130,7 @@ func (p *planner) matchContent(step *Step, candidates []*ledger.Delivery, owners
 		return isElsewhereInSeries || d.Name == file.Identity || !d.HasSelection(p.job.Selection)
 	})
 	for _, d := range candidates {
-		isLikelyMoved := isSameFile(d.Stamp, file.Stamp) || strings.HasPrefix(file.Identity, d.Name)
-		if !isLikelyMoved || owners[d.Number] != nil {
+		if !mayBeMoved(d, file) || owners[d.Number] != nil {
 			continue
 		}
 		content, isVacated, err := p.compareWithOrigin(d, file)
@@ -229,6 +228,22 @@ func (p *planner) compareWithOrigin(d *ledger.Delivery, file *source.File) (_ li
 	}
 	atOrigin, err := p.compare(d, origin)
 	return content, err == nil && atOrigin == different, err
+}
+
+// HasMovedTo reports whether one of some files has a delivery now. A file that cannot be read has not.
+func HasMovedTo(d *ledger.Delivery, candidates []*source.File, files Files) bool {
+	p := planner{files: files}
+	return !d.IsBlank() && slices.ContainsFunc(candidates, func(file *source.File) bool {
+		if !mayBeMoved(d, file) {
+			return false
+		}
+		content, err := p.compare(d, file)
+		return err == nil && content != different
+	})
+}
+
+func mayBeMoved(d *ledger.Delivery, file *source.File) bool {
+	return isSameFile(d.Stamp, file.Stamp) || strings.HasPrefix(file.Identity, d.Name)
 }
 
 // isSameFile reports whether a file has a delivery's inode or its modification time. Some programs keep
