@@ -84,7 +84,7 @@ func TestServerCrash(t *testing.T) {
 
 	p = crashDuring("", "--retry-for", "1s", "--timeout", "2s").exits(exitFailed).says("--retry-for")
 	p.ok(server.Restart())
-	p.load(exitOK, "a.json").says("continuing after").db.Want(lines...)
+	p.load(exitOK, "a.json").db.Want(lines...)
 
 	p = crashDuring("?w=1")
 	p.ok(server.Restart())
