@@ -82,7 +82,7 @@ func TestServerCrash(t *testing.T) {
 	p.ok(server.Restart())
 	p.exits(exitOK).counts(20_000, 0, 0, 0).db.Want(lines...)
 
-	p = crashDuring("", "--retry-for", "1s", "--timeout", "2s").exits(exitFailed).says("--retry-for")
+	p = crashDuring("", "--retry-for", "1s", "--timeout", "10s").exits(exitFailed).says("--retry-for")
 	p.ok(server.Restart())
 	p.load(exitOK, "a.json").db.Want(lines...)
 
