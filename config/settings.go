@@ -146,9 +146,8 @@ func New() *Settings {
 		{"Formats", []Setting{
 			{"format", "", "FORMAT", "by name and content", reading, "for text: json, ndjson, csv, tsv, xml or backup", text(&job.Format.Format)},
 			{"encoding", "", "NAME", "UTF-8, or as a byte order mark says", reading, "the text's encoding, as in windows-1252", text(&job.Format.Encoding)},
-			{"records", "", "PATH", "", reading, "JSON: the path to the array or object of records; XML: their elements; . for the whole file", text(&job.Format.Records)},
+			{"records", "", "PATH", "", reading, "where the records are. JSON: the path to their array or object, or . for the whole file. XML: their elements. mongodump: DATABASE or DATABASE.COLLECTION", text(&job.Format.Records)},
 			{"sheet", "", "NAME", "the one that has data", reading, "xlsx: the sheet to load", text(&job.Format.Sheet)},
-			{"namespace", "", "DB[.COLLECTION]", "", reading, "mongodump: the database to load, or one collection of it", text(&job.Format.Namespace)},
 			{"fields", "", "NAMES", "", reading, "CSV: the columns of a file with no header; with --header-line, in place of that line's", names(&job.Format.Fields)},
 			{"delimiter", "", "CHAR", "by content", reading, "CSV: what parts the cells: a character, or tab", text(&job.Format.Delimiter)},
 			{"header-line", "", "N", "by content", reading, "CSV: the line that names the columns", positive(&job.Format.HeaderLine)},

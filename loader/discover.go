@@ -94,7 +94,7 @@ func (j *Job) find(ctx context.Context, within scope) (*listed, error) {
 	if err != nil {
 		return nil, err
 	}
-	dump, err := mongodump.ReadFolder(ctx, listing, j.Format.Namespace)
+	dump, err := mongodump.ReadFolder(ctx, listing, j.Format.Records)
 	if err == nil && !strings.Contains(j.Collection, "{name") && !j.MixedColumns {
 		err = dump.AskIfSeveral()
 	}

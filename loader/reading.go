@@ -46,10 +46,7 @@ func (j *Job) opener(decoding pipeline.Decoding, agree func(map[string]string) (
 	if j.part != nil {
 		hints.Part = j.part.held
 	}
-	var perFile input.PerFile
-	if len(j.Shape.Compute) > 0 {
-		perFile.Origin = originOf
-	}
+	perFile := input.PerFile{Origin: originOf}
 	if j.groupsRows() {
 		perFile.RowKey = j.rowKey(decoding)
 	}
@@ -62,7 +59,7 @@ func originOf(file *source.File) input.Origin {
 		from = rejects.ReadProvenance(file.Name)
 	}
 	day, _ := time.Parse(time.DateOnly, from.Day) // with none it is zero
-	return input.Origin{Name: path.Base(filepath.ToSlash(from.File)), Day: day, Lines: from.Lines, Numbers: from.Records}
+	return input.Origin{Name: path.Base(filepath.ToSlash(from.File)), Day: day, Quoting: from.Quoting, Lines: from.Lines, Numbers: from.Records}
 }
 
 func (j *Job) rowKey(decoding pipeline.Decoding) func(input.Origin) format.RowKey {
@@ -78,8 +75,8 @@ func (j *Job) selectionHash() string {
 	if records == format.WholeFile || records == format.EveryMember {
 		records = ""
 	}
-	if chosen := j.Format.Sheet + j.Format.Namespace; chosen != "" {
-		records += "\n" + strings.ToLower(j.Format.Sheet) + j.Format.Namespace
+	if j.Format.Sheet != "" {
+		records += "\n" + strings.ToLower(j.Format.Sheet)
 	}
 	return fmt.Sprintf("%.4x", sha256.Sum256([]byte(records)))
 }

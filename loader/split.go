@@ -116,7 +116,7 @@ func (s *splitting) addParts(file *source.File, split *input.Split) error {
 func (s *splitting) addPart(file *source.File, held format.Part) error {
 	p, err := s.partNamed(held.Name, held.Name, file)
 	if err != nil {
-		return Usagef("its part %q gives no name for a collection; rename it, or load the parts one by one with --sheet or --namespace (%v)", held.Name, err)
+		return Usagef("its part %q gives no name for a collection; rename it, or load the parts one by one with --sheet or --records (%v)", held.Name, err)
 	}
 	p.held, p.listing.Files = held, append(p.listing.Files, file)
 	return nil

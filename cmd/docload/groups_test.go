@@ -22,7 +22,11 @@ func (u *user) loadGroups(code int, args ...string) *process {
 // editRejects changes the one file of rejects with an extension.
 func (u *user) editRejects(extension string, edit *strings.Replacer) {
 	names, _ := filepath.Glob(u.path("docload-rejects/*" + extension))
-	u.ok(os.WriteFile(names[0], []byte(edit.Replace(u.read("docload-rejects/*"+extension))), 0o600))
+	for _, name := range names {
+		content, err := os.ReadFile(name)
+		u.ok(err)
+		u.ok(os.WriteFile(name, []byte(edit.Replace(string(content))), 0o600))
+	}
 }
 
 func TestRowsBecomeDocuments(t *testing.T) {

@@ -151,3 +151,14 @@ func TestFilesThatAreNowReadOtherwiseStaySkipped(t *testing.T) {
 		}
 	})
 }
+
+func TestMendedRowsOfATSVKeepTheQuotingOfTheirOriginal(t *testing.T) {
+	u := onMongo(t)
+	u.write("plain.tsv", "_id\ttitle", "a\t12\" nail", "b\t\"Heroes\"\tsurplus")
+	u.write("quoted.tsv", "_id\ttitle\tsize", "c\t\"\"\"Low\"\"\"\t1", "d\t\"Lodger\"\t7\"\tsurplus")
+	u.load(3, "plain.tsv").counts(1, 0, 0, 1)
+	u.load(3, "quoted.tsv", "--omit", "size").counts(1, 0, 0, 1)
+	u.editRejects(".tsv", strings.NewReplacer("\tsurplus", ""))
+	u.load(0, "docload-rejects", "--omit", "size").counts(2, 0, 0, 0)
+	u.db.Want(`{"title":"12\" nail"}`, `{"title":"\"Heroes\""}`, `{"title":"\"Low\""}`, `{"title":"Lodger"}`)
+}

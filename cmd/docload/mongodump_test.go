@@ -79,8 +79,22 @@ func TestADumpThatIsNotWhole(t *testing.T) {
 	u.ok(os.Remove(u.path(folder + "/log.bson")))
 	u.withOtherDatabase().loadInto(3, "{name}", "dump").counts(2, 0, 0, 0).says("the documents of log")
 	u.writeBytes("dump/other/pets.bson", []byte(u.read(folder+"/pets.bson")))
-	u.withOtherDatabase().loadInto(2, "{name}", "dump").says("--namespace other")
-	u.withOtherDatabase().loadInto(0, "{name}", "dump", "--namespace", "other").counts(2, 0, 0, 0).says("no metadata")
+	u.withOtherDatabase().loadInto(2, "{name}", "dump").says("--records other")
+	u.withOtherDatabase().loadInto(0, "{name}", "dump", "--records", "other").counts(2, 0, 0, 0).says("no metadata")
+}
+
+func TestRejectsOfOneCollectionOfADumpLoadWithTheSameFlags(t *testing.T) {
+	u := onMongo(t)
+	for _, name := range []string{"pets", "owners"} {
+		doc, err := bson.Marshal(bson.D{{Key: "_id", Value: name}, {Key: "day", Value: "soon"}})
+		u.ok(err)
+		u.writeBytes("dump/shop/"+name+".bson", doc)
+		u.write("dump/shop/"+name+".metadata.json", `{"indexes":[],"collectionName":"`+name+`"}`)
+	}
+	flags := []string{"--records", "shop.pets", "--type", "day=date"}
+	u.load(3, append(flags, "dump")...).counts(0, 0, 0, 1)
+	u.editRejects(".ndjson", strings.NewReplacer("soon", "2031-02-04"))
+	u.load(0, append(flags, "docload-rejects")...).counts(1, 0, 0, 0)
 }
 
 func TestBSONIsShapedAndItsRejectsLoadAgain(t *testing.T) {

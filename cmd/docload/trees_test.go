@@ -214,3 +214,26 @@ func TestNestedBackups(t *testing.T) {
 		})
 	}
 }
+
+func TestAFirestoreFieldCalledIDIsNeverLost(t *testing.T) {
+	u := onFirestore(t)
+	u.db.Set("a", map[string]any{"_id": "a", "n": 1})
+	u.db.Set("b", map[string]any{"_id": 7, "n": 1})
+	stored := []string{`{"_id":"a","n":1}`, `{"_id":7,"n":1}`}
+
+	u.run(0, "export", "--from", u.db.URL, "-o", "dump/{name}.ndjson")
+	restored := u.withOtherDatabase()
+	restored.loadInto(0, "{name}", "dump")
+	restored.db.Want(stored...)
+
+	u.write("new.json", `{"_id":"a","n":2}`, `{"_id":"b","n":2}`)
+	u.load(2, "new.json", "--id", "_id").says("--keep __id__")
+	u.load(0, "new.json", "--mode", "upsert", "--changes", "changes.json").counts(2, 0, 0, 0)
+	u.run(0, "undo", "changes.json", "--to", u.db.URL, "-c", testdb.Collection)
+	u.db.Want(stored...)
+
+	u.write("merged.json", `{"_id":"b","__id__":8}`)
+	u.load(0, "merged.json", "--mode", "merge").counts(1, 0, 0, 0)
+	u.load(0, "new.json", "--id", "_id", "--keep", "__id__", "--force").counts(2, 0, 0, 0)
+	u.db.Want(`{"_id":"a","n":2}`, `{"_id":8,"n":2}`)
+}

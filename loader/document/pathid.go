@@ -13,6 +13,8 @@ const (
 	PathField = "__path__"
 	// RootField has the collection that was exported, if that is more than the path's first step.
 	RootField = "__root__"
+	// InnerIDField stands for a field _id within a Firestore document. IDField is the document's name there.
+	InnerIDField = "__id__"
 	// LiteralField wraps the value of a stored field that only has the name of PathField.
 	LiteralField = "$literal"
 )

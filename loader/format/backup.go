@@ -68,18 +68,8 @@ func newBackup(w *window, kind backupKind, options setup) Reader {
 
 func (r *backupReader) Layout() *Layout { return &r.layout }
 
-// shadowedID takes a document's own field _id, where that is not its key.
-const shadowedID = "_id_field"
-
 func (r *backupReader) Decode(dst, text []byte, scratch *Scratch) ([]byte, error) {
-	out, err := scratch.json.AppendDocument(dst, text)
-	if err != nil {
-		return dst, err
-	}
-	if _, isShadowed := document.Get(out[len(dst):], shadowedID); isShadowed {
-		scratch.Values.Warnings.Add(document.IDField, "the document's own _id gives way to its key, and is kept as "+shadowedID, 1)
-	}
-	return out, nil
+	return scratch.json.AppendDocument(dst, text)
 }
 
 func (r *backupReader) Next() (Record, error) {
@@ -260,9 +250,9 @@ func (r *backupReader) recordOf(level, collection backupLevel) Record {
 	ownName, isBelow := document.IDField, len(r.open) > 2 || r.kind.isCollection && len(r.open) > 1
 	if !level.isKeyless {
 		add(document.IDField, level.key)
-		ownName = shadowedID
+		ownName = document.InnerIDField
 	}
-	if isKey := len(text) > 0 && string(level.ownID) == string(text[len(`,"_id":`):]); level.ownID != nil && !isKey {
+	if level.ownID != nil {
 		text = append(append(append(append(text, `,"`...), ownName...), `":`...), level.ownID...)
 	}
 	if isBelow && !level.hasPath {

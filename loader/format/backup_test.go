@@ -33,7 +33,7 @@ func backupTexts(text string, part Part) (texts []string, err error) {
 
 func TestBackupLayouts(t *testing.T) {
 	for text, want := range map[string]string{
-		`{"a":{"1":{"_id":"1"},"2":{"_id":7}}}`:             `1:{"_id":"1"} 1:{"_id":"2","_id_field":7}`,
+		`{"a":{"1":{"_id":"1"},"2":{"_id":7}}}`:             `1:{"_id":"1","__id__":"1"} 1:{"_id":"2","__id__":7}`,
 		"\n {\"a\":\n[{},\n{\"_id\":7}]}":                   `3:{} 4:{"_id":7}`,
 		`{"u":{"n":1,"__collections__":{"b":{"v":{}}}}}`:    `1:{"_id":"v","__path__":"collection/u/b/v"} 1:{"_id":"u","n":1}`,
 		`{"a/b/c":{"1":{"subCollection":{"d":{"2":{}}}}}}`:  `1:{"_id":"2","__path__":"a/b/c/1/d/2","__root__":"a/b/c"} 1:{"_id":"1"}`,

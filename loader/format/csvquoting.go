@@ -113,12 +113,20 @@ func (r *csvReader) settleQuotes(header []byte) {
 		seen[evidence] = true
 	}
 	switch {
+	case r.options.OriginalQuoting != "":
+		r.layout.Quoting = r.options.OriginalQuoting
 	case seen[quotesProven] || bytes.HasPrefix(header, []byte(`"`)):
-		r.cells.quotes = quotesEnclose
+		r.layout.Quoting = QuotingRFC
 		r.trustsQuotes = !seen[quotesStray]
 	case line > 0 && !seen[quotesDoubtful]:
-		r.cells.quotes = quotesAreText
+		r.layout.Quoting = QuotingNone
 		r.layout.note("quotes are read as text, as line %d shows that they enclose no cell; --quoting rfc overrules that", line)
+	}
+	switch r.layout.Quoting {
+	case QuotingRFC:
+		r.cells.quotes = quotesEnclose
+	case QuotingNone:
+		r.cells.quotes = quotesAreText
 	}
 }
 

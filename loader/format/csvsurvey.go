@@ -174,7 +174,7 @@ func (s survey) header() int {
 	}
 	title, candidate := s.rows[first-1], s.rows[first]
 	overFigures, isData := s.against(first)
-	isPadded := len(title.cells) == s.width && strings.Join(title.cells[1:], "") == "" // as a spreadsheet saves a title
+	isPadded := len(title.cells) == s.width && title.isTitle() // as a spreadsheet saves a title
 	setOff := candidate.line > title.line+1 || isPadded
 	isProse := first == 1 && len(title.cells) == 1 && strings.Count(title.cells[0], " ") > 1
 	if isData || !overFigures && !setOff && !isProse {
@@ -188,7 +188,7 @@ func (s survey) belowLabels() int {
 	labels := 0
 	for i, row := range s.rows {
 		switch {
-		case len(row.cells) > 0 && strings.Join(row.cells[1:], "") == "": // a title
+		case row.isTitle():
 		case isLabelled(row):
 			labels++
 		case labels == 0 || !s.isFull(row) || !row.followsEmptyLine(s.rows[i-1]):
@@ -202,6 +202,9 @@ func (s survey) belowLabels() int {
 	}
 	return 0
 }
+
+// isTitle reports whether only the row's first cell is filled.
+func (r surveyedRow) isTitle() bool { return len(r.cells) > 0 && strings.Join(r.cells[1:], "") == "" }
 
 func isLabelled(row surveyedRow) bool {
 	return len(row.cells) > 1 && strings.HasSuffix(row.cells[0], ":") && !strings.HasSuffix(row.cells[1], ":") && strings.Join(row.cells[2:], "") == ""

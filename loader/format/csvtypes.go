@@ -58,15 +58,16 @@ func (r *csvReader) inferTypes(header []byte) error {
 	if err != nil {
 		return err
 	}
-	found := r.gather(r.ahead)
-	if rest, hasOdd := r.findOddRows(header, found, known); hasOdd {
+	table := r.firstTable(header)
+	found := r.gather(table)
+	if rest, hasOdd := r.findOddRows(table, header, found, known); hasOdd {
 		found = r.gather(rest)
 	}
 	if err := r.askAboutSecondHeader(); err != nil {
 		return err
 	}
 	if r.options.isSheet {
-		r.noteValues()
+		r.noteValues(table)
 		return nil
 	}
 	fileMark, isSure := r.fileMark(found)

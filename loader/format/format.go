@@ -26,7 +26,7 @@ import (
 type Options struct {
 	Format      string   `json:"format,omitempty"`   // json, ndjson, csv, tsv or xml
 	Encoding    string   `json:"encoding,omitempty"` // a WHATWG label
-	Records     string   `json:"records,omitempty"`  // JSON: the path to the array or object; XML: the elements
+	Records     string   `json:"records,omitempty"`  // JSON: a path; XML: elements; mongodump: DATABASE[.COLLECTION]
 	Fields      []string `json:"fields,omitempty"`   // CSV: the columns of a file with no header
 	Delimiter   string   `json:"delimiter,omitempty"`
 	HeaderLine  int      `json:"header_line,omitempty"`
@@ -38,7 +38,6 @@ type Options struct {
 	OddRows     string   `json:"odd_rows,omitempty"` // what becomes of a row of totals or units
 	FlatNames   bool     `json:"flat_names,omitempty"`
 	Sheet       string   `json:"sheet,omitempty"`
-	Namespace   string   `json:"namespace,omitempty"` // of a mongodump: DATABASE or DATABASE.COLLECTION
 }
 
 // Hints are what the rest of a job knows of a file. Paths name fields as the file has them.
@@ -54,6 +53,8 @@ type Hints struct {
 	Agree func(inferred map[string]string) (map[string]string, error)
 	// IsRejects says that the file was made of another's records, so it is no wrapper.
 	IsRejects bool
+	// OriginalQuoting is the Layout.Quoting of that other file.
+	OriginalQuoting string
 	// Verbatim cuts records by the options alone. It follows no convention and asks no question.
 	Verbatim bool
 	// RowKey, if set, has the rows that follow one another with one key made one record.
@@ -104,6 +105,8 @@ type Layout struct {
 	Notes         []string // what the user should know of how it was read
 	PointMayGroup bool     // see document.Values
 	IsGrouped     bool     // see Hints.RowKey
+	// Quoting is what the sample of a TSV has shown: QuotingRFC, QuotingNone or nothing. Its few rejects may show less.
+	Quoting string
 	// Preamble is the text, outside the records, on which their meaning depends: a CSV header or a DOCTYPE.
 	Preamble []byte
 	// These make a file of some of the records that is read as this one was.

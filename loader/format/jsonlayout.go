@@ -26,6 +26,9 @@ import (
 //	is any other document                          is that
 func newJSON(w *window, options setup) (Reader, error) {
 	r := newJSONReader(w, options)
+	if options.IsRejects && options.extension == savedAsJSON { // --records was for their original, which was no JSON
+		return r, nil
+	}
 	if options.Records != "" && options.Records != WholeFile {
 		return r.within(options.Records, options), nil
 	}

@@ -17,6 +17,9 @@ import (
 // keyField holds a key that stands outside its record, where another field is the document's ID.
 const keyField = "_key"
 
+// shadowedID takes a record's own _id, where that is not its key.
+const shadowedID = "_id_field"
+
 // keyedReader reads the members of an object as records. A record's text begins with its key.
 type keyedReader struct {
 	*jsonReader

@@ -32,10 +32,13 @@ func (l *Layout) asText(record []byte) []byte {
 // gapInReject is text that is saved without its quotes, so that the record stays a reject until a value is put there.
 const gapInReject = "<the value of the formula>"
 
+// savedAsJSON is the extension of the files of SaveAsJSON. Rejects of a JSON file are named .json.
+const savedAsJSON = "ndjson"
+
 // SaveAsJSON is for a format whose records cannot be mended in an editor. Its rejects are saved as lines of
 // Extended JSON, from the documents that toDocument makes of them.
 func (l *Layout) SaveAsJSON(toDocument func(record []byte) ([]byte, error)) {
-	l.Extension, l.Head, l.Separator, l.Tail = ".ndjson", "", "\n", "\n"
+	l.Extension, l.Head, l.Separator, l.Tail = "."+savedAsJSON, "", "\n", "\n"
 	l.toText = func(record []byte) []byte {
 		doc, err := toDocument(record)
 		if err == nil {

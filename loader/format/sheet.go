@@ -92,9 +92,9 @@ func OpenSheet(text io.Reader, description string, options Options, hints Hints)
 var errUnsaved = errors.New("the cell is a formula with no saved value; open the workbook in a spreadsheet, and save it")
 
 // noteValues marks the columns in which few cells are text. It gives no types, as each cell has its own.
-func (r *csvReader) noteValues() {
+func (r *csvReader) noteValues(table []Record) {
 	lead := make([]int, len(r.columns)) // of the values over the texts
-	for _, row := range r.ahead {
+	for _, row := range table {
 		cells, _ := r.cells.split(row.Text, len(lead), &r.odd.scratch)
 		for i, cell := range cells[:min(len(cells), len(lead))] {
 			switch {

@@ -149,6 +149,7 @@ func TestComments(t *testing.T) {
 func TestOddRows(t *testing.T) {
 	const header, rows, row = "id,name,kg\n", "1,Ash,4.5\n1,Ash,4.5\n", `{"id":1,"name":"Ash","kg":4.5}`
 	const totals, units = ": the row seems to hold totals", ": the row seems to hold units"
+	const second = ": the row seems to be in a second table"
 	check(t, "x.csv", []readCase{
 		{text: header + rows + "Total 2031,,9\n", want: are(row, row, "line 4"+totals)},
 		{text: header + rows + ",TOTAL:,\"1,009\"\nSource: ours,,\n", want: are(row, row, "line 4"+totals, "line 5"+totals)},
@@ -163,11 +164,21 @@ func TestOddRows(t *testing.T) {
 		{text: "name,land,kg\nBP,UK,1\nTotal,FR,1\n", want: are(`{"name":"BP"`, `{"name":"Total"`)},
 		{text: "s,a,b\nW,<0.1,ND\nX,1,1\nY,2,2\n", want: are(`{"s":"W"`, "{", "{")},
 		{text: "zip,pop,note\n1,4,\n2,5,x\nA17,6,\n3,8,\n", want: are("{", "{", `{"zip":"A17"`, "{", "note: ")},
+		{text: header + rows + "1,Ash,4.5\n,,13.5\n", want: are(row, row, row, "line 5"+totals)},
+		{text: "name,kg\nA,0.1\nB,0.2\nC,\"1,000.4\"\n,\"1,000.7\"\n", want: are("{", "{", "{", "line 5"+totals)},
+		{text: header + rows + "1,Ash,4.5\n,,13\n", want: are(row, row, row, `{"kg":13`)},
+		{text: header + rows + "1,Ash,4.5\n,Elm,13.5\n", want: are(row, row, row, `{"name":"Elm"`)},
+		{text: header + rows + "\nOwners\nname,town,age\nAnn,Oslo,41\n", want: are(row, row, "line 5"+second, "line 6"+second, "line 7"+second)},
+		{text: header + rows + ",,\nyear,births\n2030,4\n", want: are(row, row, "line 5: left out", "line 6: left out"), options: format.Options{OddRows: "skip"}},
+		{text: header + rows + "\n" + header + rows, want: are(row, row, "line 5: the row repeats the header", row, row)},
+		{text: "name,kg\nAsh,1\nElm,2\n\nOak,N/A\nFir,3\n", want: are("{", "{", `{"name":"Oak"}`, "{", "warning: ")},
 		{text: "name,kg\nAsh,some\nElm,1\nOak,2\nFir,3\n", want: are(`{"name":"Ash","kg":"some"}`, "{", "{", "{", `note: column "kg" stays text because of line 2`)},
 	})
-	late := read(t, strings.NewReader("name,kg\n"+strings.Repeat("Ash,1\n", 10_001)+"Total,10001\n"), "x.csv", format.Options{}, format.Hints{})[10_001:]
-	if len(late) != 1 || !strings.Contains(late[0], totals) {
-		t.Errorf("%q", late)
+	for _, last := range []string{"Total,10001\n", ",10001\n"} {
+		late := read(t, strings.NewReader("name,kg\n"+strings.Repeat("Ash,1\n", 10_001)+last), "x.csv", format.Options{}, format.Hints{})[10_001:]
+		if len(late) != 1 || !strings.Contains(late[0], totals) {
+			t.Errorf("%q", late)
+		}
 	}
 }
 

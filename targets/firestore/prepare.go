@@ -94,8 +94,9 @@ func (p *preparer) object(doc []byte, depth int) error {
 			p.path = append(p.path, '.')
 		}
 		p.path = append(p.path, field.Name...)
+		isInnerID := depth == 0 && string(field.Name) == document.InnerIDField
 		switch {
-		case len(field.Name) == 0 || isReserved(field.Name):
+		case len(field.Name) == 0 || isReserved(field.Name) && !isInnerID:
 			return errors.New("a field in Firestore cannot have an empty name or one like __name__; --rename or --omit it")
 		case len(p.path) > maxNameBytes:
 			return fmt.Errorf("a field's path in Firestore has at most %d bytes; --rename it", maxNameBytes)

@@ -61,6 +61,9 @@ func (m Model) appendEntries(dst []byte, number protowire.Number, elements []byt
 	for len(elements) > 0 {
 		field := document.ReadField(elements)
 		elements = elements[len(field.Raw):]
+		if string(field.Name) == document.InnerIDField { // Prepare allows it only at the top
+			field.Name = []byte(document.IDField)
+		}
 		var entry, value int
 		dst, entry = openMessage(dst, number)
 		dst, value = openMessage(appendBytes(dst, entryKey, field.Name), entryValue)
@@ -138,21 +141,11 @@ func (m Model) appendValue(dst []byte, v bsoncore.Value) []byte {
 	return appendBytes(dst, valueBytes, data)
 }
 
-// shadowedID is how a stored field called _id is read, as the document's name has that place.
-const shadowedID = "_id_field"
-
 // appendDecoded appends a stored document in the form that Prepare gives.
 func (m Model) appendDecoded(dst []byte, doc *pb.Document) []byte {
-	id := idOf(doc.GetName())
-	if own, ok := doc.GetFields()[document.IDField]; ok {
+	if inner, hasInner := doc.GetFields()[document.IDField]; hasInner {
 		delete(doc.Fields, document.IDField)
-		if own.GetStringValue() != id {
-			name := shadowedID
-			for doc.Fields[name] != nil {
-				name += "_"
-			}
-			doc.Fields[name] = own
-		}
+		doc.Fields[document.InnerIDField] = inner
 	}
 	dst, start := document.Open(dst)
 	return document.Close(m.appendDecodedFields(m.appendID(dst, m.keyOf(doc.GetName())), doc.GetFields()), start)

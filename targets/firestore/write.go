@@ -141,9 +141,10 @@ func (t *Target) writeOf(name string, w *target.Write) *pb.Write {
 	case target.Delete:
 		write.Operation = &pb.Write_Delete{Delete: name}
 	case target.Patch:
-		write.Operation, write.UpdateMask = &pb.Write_Update{Update: t.encode(name, appendChanges(nil, w.Changes, 0))}, &pb.DocumentMask{}
+		write.Operation = &pb.Write_Update{Update: t.encode(name, appendChanges(nil, w.Changes, 0))}
+		write.UpdateMask = &pb.DocumentMask{}
 		for _, change := range w.Changes {
-			write.UpdateMask.FieldPaths = append(write.UpdateMask.FieldPaths, fieldPath(change.Path))
+			addToMask(write.UpdateMask, change.Path)
 		}
 	default:
 		write.Operation = &pb.Write_Update{Update: t.encode(name, document.Body(w.Doc))}
@@ -151,10 +152,14 @@ func (t *Target) writeOf(name string, w *target.Write) *pb.Write {
 	if w.Mask != nil {
 		write.UpdateMask = &pb.DocumentMask{}
 		for _, path := range w.Mask {
-			write.UpdateMask.FieldPaths = append(write.UpdateMask.FieldPaths, fieldPath(path))
+			addToMask(write.UpdateMask, path)
 		}
 	}
 	return write
+}
+
+func addToMask(mask *pb.DocumentMask, path []string) {
+	mask.FieldPaths = append(mask.FieldPaths, fieldPath(path))
 }
 
 // appendChanges appends the elements of a document that holds only the changes.
@@ -174,12 +179,16 @@ var (
 	nameEscapes = strings.NewReplacer("`", "\\`", `\`, `\\`)
 )
 
-// fieldPath quotes each name that would otherwise be read as syntax.
+// fieldPath returns a path as the server knows it. It quotes each name that would otherwise be read as syntax.
 func fieldPath(names []string) string {
 	quoted := make([]string, len(names))
 	for i, name := range names {
-		quoted[i] = name
-		if !simpleName.MatchString(name) {
+		switch {
+		case name == document.InnerIDField:
+			quoted[i] = document.IDField
+		case simpleName.MatchString(name):
+			quoted[i] = name
+		default:
 			quoted[i] = "`" + nameEscapes.Replace(name) + "`"
 		}
 	}

@@ -62,7 +62,7 @@ func readPrelude(s *stream, options format.Options) (database string, _ format.S
 			return "", format.Survey{}, s.within(err)
 		}
 		if h == nil {
-			return choose(all, options.Namespace)
+			return choose(all, options.Records)
 		}
 		c := collection{database: h.Database, name: h.Collection}
 		if err := c.describe([]byte(h.Metadata)); err != nil {

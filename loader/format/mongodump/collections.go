@@ -107,7 +107,7 @@ func choose(all []collection, namespace string) (database string, survey format.
 	case namespace == "" && len(databases) > 1:
 		return "", survey, askWhichDatabase(fmt.Sprintf("the dump holds %d databases, and a load fills one", len(databases)), databases)
 	case namespace != "" && len(survey.Parts)+len(survey.Missing) == 0:
-		return "", survey, askWhichDatabase("the dump has no collection in --namespace "+namespace, databases)
+		return "", survey, askWhichDatabase("the dump has no collection in --records "+namespace, databases)
 	case namespace == "" && len(databases) == 1:
 		database = databases[0]
 	}
@@ -119,7 +119,7 @@ const mostOffered = 20
 func askWhichDatabase(found string, databases []string) error {
 	var choices []usage.Choice
 	for _, name := range databases[:min(len(databases), mostOffered)] {
-		choices = append(choices, usage.Choice{Flag: "--namespace " + usage.Quote(name), Effect: "load that database"})
+		choices = append(choices, usage.Choice{Flag: "--records " + usage.Quote(name), Effect: "load that database"})
 	}
 	return usage.Ask(found, choices...)
 }
@@ -127,7 +127,7 @@ func askWhichDatabase(found string, databases []string) error {
 func askWhichCollection(database string, parts []format.Part) error {
 	choices := []usage.Choice{{Flag: "--collection '{name}'", Effect: "load each under its own name"}}
 	for _, part := range parts[:min(len(parts), mostOffered)] {
-		choices = append(choices, usage.Choice{Flag: "--namespace " + usage.Quote(database+"."+part.Name), Effect: "load only that one"})
+		choices = append(choices, usage.Choice{Flag: "--records " + usage.Quote(database+"."+part.Name), Effect: "load only that one"})
 	}
 	return usage.Ask("the dump holds several collections", choices...)
 }

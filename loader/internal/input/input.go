@@ -34,16 +34,17 @@ type Opener struct {
 	perFile PerFile
 }
 
-// PerFile makes what depends on the file that is opened. Either may be nil.
+// PerFile makes what depends on the file that is opened.
 type PerFile struct {
 	Origin func(*source.File) Origin
-	RowKey func(Origin) format.RowKey
+	RowKey func(Origin) format.RowKey // nil unless rows are grouped
 }
 
 // Origin is where a file's items come from. For a file of rejects that is its original.
 type Origin struct {
-	Name string
-	Day  time.Time // zero for none
+	Name    string
+	Day     time.Time // zero for none
+	Quoting string    // see format.Layout; set only for a file of rejects
 	// Lines and Numbers are those of its first items, if they have others in this file.
 	Lines, Numbers []int64
 }
@@ -91,10 +92,8 @@ func (p *Prefetch) Open(onIdle func()) (*Reader, error) {
 	}
 	hints := p.opener.hints
 	hints.IsRejects, hints.Part.Offset = p.file.IsRejects, p.file.PartOffset
-	var origin Origin
-	if originOf := p.opener.perFile.Origin; originOf != nil {
-		origin = originOf(p.file)
-	}
+	origin := p.opener.perFile.Origin(p.file)
+	hints.OriginalQuoting = origin.Quoting
 	if rowKey := p.opener.perFile.RowKey; rowKey != nil {
 		hints.RowKey = rowKey(origin)
 	}

@@ -40,6 +40,7 @@ type listLine struct {
 	Hash       string `json:"hash"`
 	Day        string `json:"day,omitempty"`
 	Collection string `json:"collection,omitempty"`
+	Quoting    string `json:"quoting,omitempty"` // see format.Layout
 	Original   Link   `json:"original,omitzero"`
 	IsUnsaved  bool   `json:"unsaved,omitempty"` // the record was too long to keep
 	IsPart     bool   `json:"part,omitempty"`
@@ -75,6 +76,7 @@ func ReadList(name string) (original Link, records []int64, err error) {
 // Provenance is what the list of a file of rejects says of where its records came from.
 type Provenance struct {
 	File, Day, Collection string
+	Quoting               string // see format.Layout
 	Lines, Records        []int64
 	HasParts              bool // see format.PartError
 }
@@ -84,6 +86,7 @@ func ReadProvenance(name string) (from Provenance) {
 	_ = readList(name+listExtension, func(line listLine) {
 		if from.File == "" {
 			from.File, from.Day, from.Collection = line.File, line.Day, line.Collection
+			from.Quoting = line.Quoting
 		}
 		if line.File == from.File && !line.IsUnsaved { // later loads of the rejects themselves add lines too
 			from.Lines, from.Records = append(from.Lines, line.Line), append(from.Records, line.Record)
