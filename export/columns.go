@@ -96,8 +96,9 @@ func (h heading) isIn(path string) bool {
 	return isWithin(h.path, path) || isWithin(h.name, path) || h.isMixed() && (isWithin(path, h.path) || isWithin(path, h.name))
 }
 
+// isWithin also takes the name of an item for one within its array.
 func isWithin(name, outer string) bool {
-	return name == outer || strings.HasPrefix(name, outer+".") || strings.HasPrefix(name, outer+"[")
+	return document.IsWithin(name, outer) || strings.HasPrefix(name, outer+"[")
 }
 
 // list appends the columns within a place, named as a load nests them again.

@@ -3,15 +3,27 @@ package export
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
+
+	"github.com/docload/docload/internal/frames"
 )
 
 type visitor = func(item []byte) error
 
+// Items are handed from one goroutine to another in blocks, of which so many are under way.
+const blocks, blockBytes = 4, 1 << 20
+
+func visitAll(block []byte, visit visitor) error {
+	for _, item := range frames.All(block) {
+		if err := visit(item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // relay runs produce beside visit, so that neither waits while the other does. Visit gets all that was
 // produced, even before a failure.
 func relay(ctx context.Context, produce func(context.Context, visitor) error, visit visitor) error {
-	const blocks, blockBytes = 4, 1 << 20
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	full, spare := make(chan []byte, blocks), make(chan []byte, blocks)
@@ -23,7 +35,7 @@ func relay(ctx context.Context, produce func(context.Context, visitor) error, vi
 		defer close(full)
 		block := <-spare
 		produceErr = produce(ctx, func(item []byte) error {
-			block = append(binary.AppendUvarint(block, uint64(len(item))), item...)
+			block = frames.Append(block, item)
 			if len(block) < blockBytes {
 				return nil
 			}
@@ -34,10 +46,8 @@ func relay(ctx context.Context, produce func(context.Context, visitor) error, vi
 		full <- block
 	}()
 	for block := range full {
-		for rest := block; len(rest) > 0 && visitErr == nil; {
-			length, start := binary.Uvarint(rest)
-			end := start + int(length)
-			visitErr, rest = visit(rest[start:end]), rest[end:]
+		if visitErr == nil {
+			visitErr = visitAll(block, visit)
 		}
 		if visitErr != nil {
 			stop()

@@ -1,7 +1,6 @@
 package export
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -9,7 +8,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"math"
 	"regexp"
@@ -19,10 +17,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
-	"github.com/docload/docload/internal/tempfile"
+	"github.com/docload/docload/internal/frames"
 	"github.com/docload/docload/loader"
 	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/extjson"
@@ -31,33 +28,31 @@ import (
 // delimiters has that of each kind of table, by its extension.
 var delimiters = map[string]byte{"csv": ',', "tsv": '\t'}
 
-// position is that of an item, in a column's name.
-var position = regexp.MustCompile(`\[[0-9]+\]`)
+// itemIndex finds one in a column's name.
+var itemIndex = regexp.MustCompile(`\[[0-9]+\]`)
 
 // eachRow calls setHeader, and then visit with every document as a row. Only the last document settles the
 // columns, so all of them wait in a temporary file.
 func eachRow(ctx context.Context, source loader.Target, options Options, delimiter byte, setHeader func([]byte), visit func(row []byte) error) (int64, error) {
-	file, err := tempfile.New()
+	waiting, err := newBacklog()
 	if err != nil {
 		return 0, err
 	}
-	defer file.Discard()
+	defer waiting.file.Discard()
 	var found columns
-	waiting := bufio.NewWriterSize(file, 256<<10)
 	chosen := options.Select
 	options.Select = nil
 	for _, name := range chosen {
-		options.Select = append(options.Select, name, position.ReplaceAllString(name, ""))
+		options.Select = append(options.Select, name, itemIndex.ReplaceAllString(name, ""))
 	}
 	count, err := eachDocument(ctx, source, options, func(doc []byte) error {
 		found.note(&found.root, doc)
 		if found.places > 4*mostColumns {
 			return found.errTooWide()
 		}
-		_, err := waiting.Write(doc)
-		return err
+		return waiting.add(doc)
 	})
-	if err = cmp.Or(err, waiting.Flush()); err != nil {
+	if err = cmp.Or(err, waiting.flush()); err != nil {
 		return 0, err
 	}
 	t := &table{delimiter: delimiter, isRaw: options.RawCells, columns: &found}
@@ -66,30 +61,7 @@ func eachRow(ctx context.Context, source loader.Target, options Options, delimit
 		return 0, err
 	}
 	setHeader(header)
-	spooled := bufio.NewReaderSize(io.NewSectionReader(file, 0, math.MaxInt64), 256<<10)
-	return count, relay(ctx, func(_ context.Context, pass visitor) error { return t.writeRows(spooled, count, pass) }, visit)
-}
-
-func (t *table) writeRows(spooled *bufio.Reader, count int64, visit visitor) error {
-	var doc, row []byte
-	for range count {
-		head, err := spooled.Peek(4)
-		if err == nil {
-			length, _, _ := bsoncore.ReadLength(head)
-			doc = slices.Grow(doc[:0], int(length))[:length]
-			_, err = io.ReadFull(spooled, doc)
-		}
-		if err != nil {
-			return err
-		}
-		if row, err = t.appendRow(row[:0], doc); err != nil {
-			return unwritable(doc, err)
-		}
-		if err := visit(row); err != nil {
-			return err
-		}
-	}
-	return nil
+	return count, waiting.convert(t.appendRows, visit)
 }
 
 // table writes documents as rows.
@@ -97,8 +69,13 @@ type table struct {
 	delimiter byte
 	isRaw     bool
 	columns   *columns
+	width     int
+}
 
-	values []bsoncore.Value // of one row
+// rowWriter is a table with the memory for one row.
+type rowWriter struct {
+	*table
+	values []bsoncore.Value
 	cell   []byte
 }
 
@@ -127,11 +104,24 @@ func (t *table) settle(paths []string, log *slog.Logger) (header []byte, err err
 	if len(header) > 0 {
 		header[len(header)-1] = '\n'
 	}
-	t.values = make([]bsoncore.Value, len(headings))
+	t.width = len(headings)
 	return header, nil
 }
 
-func (t *table) appendRow(dst, doc []byte) (_ []byte, err error) {
+// appendRows appends the rows of a block of documents. Once the table is settled, it may be called at once.
+func (t *table) appendRows(rows, docs []byte) (_ []byte, err error) {
+	writer := rowWriter{table: t, values: make([]bsoncore.Value, t.width)}
+	var row []byte
+	for _, doc := range frames.All(docs) {
+		if row, err = writer.appendRow(row[:0], doc); err != nil {
+			return nil, unwritable(doc, err)
+		}
+		rows = frames.Append(rows, row)
+	}
+	return rows, nil
+}
+
+func (t *rowWriter) appendRow(dst, doc []byte) (_ []byte, err error) {
 	clear(t.values)
 	t.gather(&t.columns.root, doc)
 	for i, value := range t.values {
@@ -148,7 +138,7 @@ func (t *table) appendRow(dst, doc []byte) (_ []byte, err error) {
 	return dst, nil
 }
 
-func (t *table) gather(parent *place, container []byte) {
+func (t *rowWriter) gather(parent *place, container []byte) {
 	at := 0
 	for field := range document.Fields(container) {
 		switch p := t.columns.child(parent, field.Name, at); {
@@ -162,7 +152,7 @@ func (t *table) gather(parent *place, container []byte) {
 }
 
 // appendCell writes a value as a load reads it back, where CSV has a form for it, and else as Extended JSON.
-func (t *table) appendCell(dst []byte, v bsoncore.Value) (_ []byte, err error) {
+func (t *rowWriter) appendCell(dst []byte, v bsoncore.Value) (_ []byte, err error) {
 	if at, isTime := document.AsTime(v); isTime {
 		return at.AppendFormat(dst, time.RFC3339Nano), nil
 	}
@@ -201,10 +191,10 @@ func appendOther(dst []byte, v bsoncore.Value) ([]byte, error) {
 	if path, isReference := document.AsReference(v); isReference {
 		return append(dst, path...), nil
 	}
-	switch subtype, data, isBinary := v.BinaryOK(); {
-	case isBinary && subtype == bson.TypeBinaryUUID && len(data) == 16:
-		return document.AppendUUID(dst, data), nil
-	case isBinary && subtype == 0:
+	if id, isUUID := document.AsUUID(v); isUUID {
+		return document.AppendUUID(dst, id), nil
+	}
+	if subtype, data, isBinary := v.BinaryOK(); isBinary && subtype == 0 {
 		return base64.StdEncoding.AppendEncode(dst, data), nil
 	}
 	return extjson.Encoder{}.AppendValue(dst, v)

@@ -2,14 +2,11 @@ package loader
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
-	"runtime/debug"
-	"slices"
 
 	"github.com/docload/docload/loader/internal/claim"
 	"github.com/docload/docload/loader/internal/commit"
 	"github.com/docload/docload/loader/internal/digests"
+	"github.com/docload/docload/loader/internal/ledger"
 	"github.com/docload/docload/loader/internal/record"
 	"github.com/docload/docload/loader/shape"
 )
@@ -34,14 +31,14 @@ func (j *Job) whyNoDigests(compiled *shape.Shape, found Collection, claimed *cla
 }
 
 // openDigests sets the run's digests, unless it cannot have any, and says how it will compare.
-func (r *run) openDigests(ctx context.Context, w *writing, committer *commit.Committer, obstacle string) (err error) {
+func (r *run) openDigests(ctx context.Context, history *ledger.Ledger, committer *commit.Committer, obstacle string) (err error) {
 	doubt := obstacle
 	if obstacle == "" {
 		settings := digests.Settings{Hash: r.job.digestsHash(), Outcome: record.Unchanged, Summarize: committer.Summarize}
 		if r.job.Mode == ModeInsertNew {
 			settings.Outcome = record.Skipped
 		}
-		r.digests = digests.New(w.claimer.Ledger(), r.collection, r.decoding.Keying, settings)
+		r.digests = digests.New(history, r.collection, r.decoding.Keying, settings)
 		if doubt, err = r.digests.Load(ctx); err != nil {
 			return err
 		}
@@ -64,23 +61,4 @@ func (r *run) saveDigests(ctx context.Context, w *writing) error {
 		return err
 	}
 	return r.digests.Save(ctx)
-}
-
-// digestsHash covers the program too, as another version may read the same text as another document.
-func (j *Job) digestsHash() string {
-	all := fmt.Appendf(nil, "%s %q %q %q %v %s", j.fingerprint(), j.Keep, j.CreatedAt, j.UpdatedAt, j.isModeImplied, ownVersion())
-	return fmt.Sprintf("%.12x", sha256.Sum256(all))
-}
-
-// ownVersion returns that of this module, which for a build from a clone names its commit.
-func ownVersion() string {
-	const module = "github.com/docload/docload"
-	info, isKnown := debug.ReadBuildInfo()
-	if !isKnown {
-		return ""
-	}
-	if at := slices.IndexFunc(info.Deps, func(m *debug.Module) bool { return m.Path == module }); at >= 0 {
-		return info.Deps[at].Version
-	}
-	return info.Main.Version
 }

@@ -37,8 +37,19 @@ var (
 func Worst(errs []error, hasWritten bool) error {
 	gravity := func(err error) int {
 		_, isUsage := errors.AsType[*UsageError](err)
-		kinds := []bool{err == nil, errors.Is(err, ErrIncomplete), isUsage && !hasWritten, errors.Is(err, ErrHeld), !errors.Is(err, ErrStopped), true}
-		return slices.Index(kinds, true)
+		switch {
+		case err == nil:
+			return 0
+		case errors.Is(err, ErrIncomplete):
+			return 1
+		case isUsage && !hasWritten:
+			return 2
+		case errors.Is(err, ErrHeld):
+			return 3
+		case !errors.Is(err, ErrStopped):
+			return 4
+		}
+		return 5
 	}
 	worst := slices.MaxFunc(append([]error{nil}, errs...), func(a, b error) int { return cmp.Compare(gravity(a), gravity(b)) })
 	if usage, isUsage := errors.AsType[*UsageError](worst); isUsage && hasWritten {

@@ -3,7 +3,6 @@ package loader
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/docload/docload/loader/internal/claim"
 	"github.com/docload/docload/loader/internal/fields"
@@ -38,15 +37,6 @@ func (r *run) vetFields(ctx context.Context, claimer *claim.Claimer, steps []*pl
 	return context.Cause(ctx)
 }
 
-// fieldsHash covers the settings that decide which fields a record has.
-func (j Job) fieldsHash() string {
-	j.Mode, j.NewerBy, j.Shape.Set = "", "", slices.Clone(j.Shape.Set)
-	for i, assignment := range j.Shape.Set {
-		j.Shape.Set[i], _, _ = strings.Cut(assignment, "=")
-	}
-	return j.fingerprint()
-}
-
 // recordReader returns a function that calls visit with a file's records until that returns false. It
 // passes over a file that cannot be read, which the load itself will report.
 func (r *run) recordReader(ctx context.Context, history *ledger.Ledger) func(_ *source.File, visit func(*record.Record) bool) {
@@ -67,8 +57,8 @@ func (r *run) documentReader(ctx context.Context, history *ledger.Ledger) func(_
 }
 
 // knownFields reads the names that the collection's files have had. It returns nil for a run with nothing to load.
-func (r *run) knownFields(ctx context.Context, claimer *claim.Claimer, claimed *claim.Claim, isMending bool) (*fields.Known, error) {
-	if !r.job.isFeed() && !isMending && !slices.ContainsFunc(claimed.Steps, (*plan.Step).Loads) {
+func (r *run) knownFields(ctx context.Context, claimer *claim.Claimer, claimed *claim.Claim) (*fields.Known, error) {
+	if !r.job.isFeed() && !r.isMending && !slices.ContainsFunc(claimed.Steps, (*plan.Step).Loads) {
 		return nil, nil
 	}
 	history, found := claimer.Ledger(), claimer.Collection()

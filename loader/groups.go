@@ -60,8 +60,8 @@ func (r *run) fileBefore(ctx context.Context, file *source.File) (before *source
 	if len(r.job.Index) > 0 && file.Numbered != nil && !r.job.Index.Has(new(*file.Index-1)) {
 		within.index = source.Selection{{From: max(*file.Index-1, 0), To: *file.Index}}
 		before, err = r.findBefore(ctx, file, within)
-	} else if at := slices.Index(r.listing.Files, file); at > 0 {
-		before = r.listing.Files[at-1]
+	} else {
+		before = r.listedBefore(file)
 	}
 	day, dayErr := time.Parse(time.DateOnly, file.Day)
 	if before != nil || err != nil || dayErr != nil || r.job.hasVersions() || r.job.Prune {
@@ -69,6 +69,17 @@ func (r *run) fileBefore(ctx context.Context, file *source.File) (before *source
 	}
 	within.days, within.index, within.mayLackDays = numbers.Between(ledger.DayNumberOf(day)-1, ledger.DayNumberOf(day)), nil, true
 	return r.findBefore(ctx, file, within)
+}
+
+// listedBefore returns the file before one in the run's listing, or nil.
+func (r *run) listedBefore(file *source.File) *source.File {
+	if r.predecessors == nil {
+		r.predecessors = map[*source.File]*source.File{}
+		for i := 1; i < len(r.listing.Files); i++ {
+			r.predecessors[r.listing.Files[i]] = r.listing.Files[i-1]
+		}
+	}
+	return r.predecessors[file]
 }
 
 func (r *run) findBefore(ctx context.Context, file *source.File, within scope) (*source.File, error) {

@@ -4,9 +4,6 @@ package loader
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
 	"io"
 	"log/slog"
 	"os"
@@ -214,10 +211,12 @@ func (j *Job) ownFields() []string {
 }
 
 func (j *Job) sharesLease() bool {
-	return j.isFeed() || j.Shard.Count > 1 || j.AnyOrder && !j.Prune && j.Compare != CompareDigest
+	return j.isFeed() || j.isSharded() || j.AnyOrder && !j.Prune && j.Compare != CompareDigest
 }
 
 func (j *Job) generatesIDs() bool { return len(j.keyFields()) == 0 && j.Mode != ModeDelete }
+
+func (j *Job) isSharded() bool { return j.Shard.Count > 1 }
 
 func (j *Job) isSubset() bool { return j.Shape.Where != "" || j.Skip > 0 || j.Limit > 0 }
 
@@ -227,27 +226,3 @@ func (j *Job) overwrites() bool { return j.Mode == ModeUpsert || j.Mode == ModeM
 
 // mayUndo reports whether an older record could undo a newer one.
 func (j *Job) mayUndo() bool { return j.overwrites() && j.NewerBy == "" }
-
-// filterHash covers the settings that leave records out. It is empty if there are none. Like the
-// fingerprint, it is a stored format.
-func (j *Job) filterHash() string {
-	if !j.isSubset() {
-		return ""
-	}
-	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%d %d %s", j.Skip, j.Limit, j.Shape.Where)))
-}
-
-// fingerprint covers every setting that changes what a record writes. A new setting
-// must be left out while it has its default.
-func (j *Job) fingerprint() string {
-	settings, _ := json.Marshal(struct { // plain strings cannot fail
-		Mode    Mode           `json:"mode"`
-		ID      []string       `json:"id,omitempty"`
-		Match   []string       `json:"match,omitempty"`
-		NewerBy string         `json:"newer_by,omitempty"`
-		Format  format.Options `json:"format"`
-		Shape   shape.Options  `json:"shape"`
-		Path    []string       `json:"path,omitempty"`
-	}{j.Mode, j.ID, j.Match, j.NewerBy, j.Format, j.Shape, j.pathFields})
-	return fmt.Sprintf("%.12x", sha256.Sum256(settings))
-}

@@ -13,24 +13,25 @@ import (
 
 func isRejects(f *source.File) bool { return f.IsRejects }
 
-// adaptToRejects reports whether the files are mended rejects. It then drops the flags that were meant for
-// their originals, and would do harm here.
-func (r *run) adaptToRejects() (bool, error) {
+// adaptToRejects is for files that are mended rejects. It drops the flags that were meant for their
+// originals, and would do harm here.
+func (r *run) adaptToRejects() error {
 	files := r.listing.Files
 	at := slices.IndexFunc(files, isRejects)
 	if at < 0 {
-		return false, nil
+		return nil
 	}
 	if slices.ContainsFunc(files, func(f *source.File) bool { return !isRejects(f) }) {
-		return false, Usagef("%s holds rejects, which take their originals' places; load it by itself, or with other rejects", files[at].Name)
+		return Usagef("%s holds rejects, which take their originals' places; load it by itself, or with other rejects", files[at].Name)
 	}
 	job := r.job
-	if job.Prune || job.Skip > 0 || job.Limit > 0 || job.Shard.Count > 1 {
+	if job.Prune || job.Skip > 0 || job.Limit > 0 || job.isSharded() {
 		job.Log.Info("these files hold rejects, so --prune, --skip, --limit and --shard do not apply")
 	}
 	r.originalsFilter = job.filterHash()
 	job.Prune, job.Skip, job.Limit, job.Shard = false, 0, 0, Shard{}
-	return true, nil
+	r.isMending = true
+	return nil
 }
 
 // prepareMended takes the rejects whose originals are known out of the listing.

@@ -141,8 +141,8 @@ func (r *run) addDryRun(s *Summary) error {
 	return report.Err
 }
 
-func (r *run) longestWait(carrier *pipeline.Pipeline) string {
-	switch onSource, onCPU, onDatabase := carrier.Waits(r.tally.Result().SourcesWaits); {
+func (r *run) longestWait(used *pipeline.Pipeline) string {
+	switch onSource, onCPU, onDatabase := used.Waits(r.tally.Result().SourcesWaits); {
 	case onSource > max(onCPU, onDatabase):
 		return "source"
 	case onCPU > onDatabase:

@@ -8,6 +8,7 @@ import (
 	"github.com/docload/docload/internal/idbase"
 	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/internal/changes"
+	"github.com/docload/docload/loader/internal/claim"
 	"github.com/docload/docload/loader/internal/client"
 	"github.com/docload/docload/loader/internal/digests"
 	"github.com/docload/docload/loader/internal/dryrun"
@@ -49,9 +50,11 @@ type run struct {
 	makesMatchIndex bool
 	watch           *fields.Watch // set by the claim
 	scope           scope
-	listing         *source.Listing // what was found within it
-	matchBase       idbase.Base     // of the last file's IDs under --match
-	// originalsFilter is the job's before it was adapted to mended rejects.
+	listing         *source.Listing               // what was found within it
+	predecessors    map[*source.File]*source.File // in that; only --group needs them
+	matchBase       idbase.Base                   // of the last file's IDs under --match
+	isMending       bool                          // the files are mended rejects
+	// originalsFilter is the job's before it was adapted to those.
 	originalsFilter string
 	outcome         outcome
 }
@@ -140,6 +143,19 @@ func (r *run) openChanges() error {
 		r.job.Log.Info(r.job.changesFile() + " holds earlier changes, and these follow them")
 	}
 	return err
+}
+
+// beginChanges tells the file of changes whose they are.
+func (r *run) beginChanges(claimed *claim.Claim) {
+	if r.changes == nil {
+		return
+	}
+	origin := changes.Origin{Collection: r.target.Name(), Started: claimed.Started(), IsDry: r.job.DryRun}
+	if !r.job.NoHistory {
+		origin.Load = claimed.Load()
+		origin.Run = claimed.Sequence()
+	}
+	r.changes.Begin(origin)
 }
 
 func readOnlyItems(target Target, name string, caller *client.Caller) *itemstore.Store {

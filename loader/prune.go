@@ -24,7 +24,7 @@ func (r *run) loadAndPrune(ctx, stopping context.Context, w *writing, claimed *c
 	if err := r.survey(ctx, stopping, w, claimed, pruner, deferred); err != nil {
 		return cmp.Or(context.Cause(stopping), err)
 	}
-	apply := func() error { return r.stream(ctx, stopping, w, w.newPipeline(w.committer, false), deferred.Files) }
+	apply := func() error { return r.stream(ctx, stopping, w, r.newPipeline(w, w.committer, false), deferred.Files) }
 	if len(r.outcome.gaps) > 0 {
 		return cmp.Or(apply(), fmt.Errorf("%w: nothing was pruned, as files are missing", ErrIncomplete))
 	}
@@ -61,7 +61,7 @@ func (r *run) survey(ctx, stopping context.Context, w *writing, claimed *claim.C
 			return err
 		}
 	}
-	w.pipeline = w.newPipeline(w.surveyor, false)
+	w.pipeline = r.newPipeline(w, w.surveyor, false)
 	if err := r.stream(ctx, stopping, w, w.pipeline, r.forPipeline(w, claimed, pruner, deferred, nil)); err != nil {
 		return err
 	}

@@ -1,12 +1,9 @@
 package loader
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/docload/docload/loader/document"
@@ -66,17 +63,4 @@ func (j *Job) rowKey(decoding pipeline.Decoding) func(input.Origin) format.RowKe
 	options, inputs, _ := decoding.Shape.ForKey(slices.Concat(j.keyFields(), j.pathFields)) // Check has done both
 	decoding.Shape, _ = shape.Compile(options, j.Format.DecimalMark, decoding.Model.Limits().NativeTypes)
 	return func(origin input.Origin) format.RowKey { return pipeline.NewRowKey(decoding, inputs, origin) }
-}
-
-// selectionHash says which of a file's records are its records. It is a stored format. The answers that
-// only confirm a default are no other selection, so that giving one doubles nothing.
-func (j *Job) selectionHash() string {
-	records := j.Format.Records
-	if records == format.WholeFile || records == format.EveryMember {
-		records = ""
-	}
-	if j.Format.Sheet != "" {
-		records += "\n" + strings.ToLower(j.Format.Sheet)
-	}
-	return fmt.Sprintf("%.4x", sha256.Sum256([]byte(records)))
 }

@@ -183,8 +183,9 @@ func (s *splitting) addSeries() error {
 	owners := map[*source.Series][]*part{}
 	for _, p := range s.parts {
 		for _, file := range p.listing.Files {
-			if !slices.Contains(owners[file.Numbered], p) && file.Numbered != nil {
-				owners[file.Numbered] = append(owners[file.Numbered], p)
+			earlier := owners[file.Numbered]
+			if file.Numbered != nil && (earlier == nil || earlier[len(earlier)-1] != p) {
+				owners[file.Numbered] = append(earlier, p)
 			}
 		}
 	}

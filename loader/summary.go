@@ -3,7 +3,6 @@ package loader
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/docload/docload/loader/internal/dryrun"
 	"github.com/docload/docload/loader/internal/tally"
@@ -129,14 +128,3 @@ func (s *Summary) Add(other *Summary) {
 		s.Billing = &Billing{Usage: Usage{Reads: sum.Reads + b.Reads, Writes: sum.Writes + b.Writes, Deletes: sum.Deletes + b.Deletes}, WritesSaved: s.Unchanged}
 	}
 }
-
-// ProgressEvery is how often Job.Progress is called.
-const ProgressEvery = 200 * time.Millisecond
-
-type (
-	// Progress is a run's state at one moment: its Counts, its Bytes of TotalBytes, its FilesDone of
-	// TotalFiles, and the files that are Active.
-	Progress = tally.Progress
-	// FileProgress is a file that is being read.
-	FileProgress = tally.FileProgress
-)

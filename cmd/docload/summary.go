@@ -101,9 +101,13 @@ func collectionLines(s *loader.Summary) (lines []string) {
 	return lines
 }
 
+// describeDifferences names a surplus only if there is one, as without --prune none is looked for.
 func describeDifferences(d loader.Differences, rejected int64) string {
-	return fmt.Sprintf("missing %s, differs %s, surplus %s, rejected %s",
-		humanize.Comma(d.Missing), humanize.Comma(d.Differs), humanize.Comma(d.Surplus), humanize.Comma(rejected))
+	text := fmt.Sprintf("missing %s, differs %s", humanize.Comma(d.Missing), humanize.Comma(d.Differs))
+	if d.Surplus > 0 {
+		text += ", surplus " + humanize.Comma(d.Surplus)
+	}
+	return text + ", rejected " + humanize.Comma(rejected)
 }
 
 func loadLines(s *loader.Summary) []string {

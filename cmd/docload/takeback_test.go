@@ -191,3 +191,16 @@ func TestVerifyWithoutIDs(t *testing.T) {
 		u.command(3, "verify", "a.json", "b.json").differs(loader.Differences{Missing: 1, Differs: 1, Surplus: 1})
 	})
 }
+
+func TestUnloadTakesNamesAsALoadDoes(t *testing.T) {
+	u := onMongo(t)
+	u.dir = u.path("[2031]")
+	u.write("a1.json", `{"n":1}`)
+	u.write("a[1].json", `{"n":2}`)
+	u.write("b1.json", `{"n":3}`)
+	u.load(0, "a1.json", "a[1].json", "b1.json")
+	u.command(0, "unload", "a[1].json").says("deleted 1 document")
+	u.db.Want(`{"n":1}`, `{"n":3}`)
+	u.command(0, "unload", "b[1].json").says("deleted 1 document")
+	u.db.Want(`{"n":1}`)
+}

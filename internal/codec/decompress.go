@@ -37,7 +37,8 @@ var codecs = []codec{
 	{"xz", []string{".xz"}, []string{"\xfd7zXZ\x00"}, newXZReader, nil},
 }
 
-// zlibMagics lists the valid headers but for those that could start a text. "x^" could, but is common.
+// zlibMagics lists the valid zlib headers, except those with which a text file could begin. "x^" could
+// begin one too, but it stays, as many compressors write it.
 func zlibMagics() []string {
 	magics := []string{"x^"}
 	for header := 0x08; header <= 0x78; header += 0x10 { // each size of window

@@ -44,6 +44,8 @@ type request struct {
 	dst   []byte
 	value bsoncore.Value
 	field string
+
+	pointMayGroup bool // see document.Values
 }
 
 type conversion struct {
@@ -119,6 +121,12 @@ func (t Type) String() string {
 	return t.name + "(" + t.argument + ")"
 }
 
+// IsString reports whether the type makes text of a value.
+func (t Type) IsString() bool { return t.name == "string" }
+
+// WrapsInArray reports whether the type makes an array of a value, without splitting it.
+func (t Type) WrapsInArray() bool { return t.name == "array" && t.argument == "" }
+
 // KeepsDigits reports whether the type holds a number that a double would round.
 func (t Type) KeepsDigits() bool { return t.name == "decimal" || t.name == "int" }
 
@@ -144,7 +152,7 @@ func (c *Converter) Append(dst []byte, t Type, value bsoncore.Value, field strin
 	if value.Type == bsoncore.TypeNull || isBlank && t.name != "string" && t.name != "array" {
 		return dst, bsoncore.TypeNull, nil
 	}
-	out, kind, err := conversions[t.name].apply(request{Converter: c, Type: t, dst: dst, value: value, field: field})
+	out, kind, err := conversions[t.name].apply(request{Converter: c, Type: t, dst: dst, value: value, field: field, pointMayGroup: c.values.PointMayGroup})
 	if err != nil {
 		shown := extjson.Show(value)
 		if value.Type == bsoncore.TypeDecimal128 { // which the file may have as a plain number

@@ -75,7 +75,7 @@ var (
 // asNumber returns the text of a number with no grouping, and with a point as its decimal mark.
 func (r request) asNumber() (string, error) {
 	text := r.asText()
-	if r.decimalMark == 0 && r.value.Type == bsoncore.TypeString && r.Converter != nil && r.values.PointMayGroup && mayBeGrouped([]byte(text), '.') {
+	if r.decimalMark == 0 && r.value.Type == bsoncore.TypeString && r.pointMayGroup && mayBeGrouped([]byte(text), '.') {
 		return "", errAmbiguousMark
 	}
 	switch {

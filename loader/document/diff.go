@@ -61,7 +61,7 @@ func FieldsToSetAlone(before, after []byte) []Change {
 // appendFieldsToSet reports false if the object has lost a field or its order, and must be set whole.
 // That happens where one merge replaced it and a later one made it anew.
 func appendFieldsToSet(changes []Change, parent []string, before, merged []byte) ([]Change, bool) {
-	start, rest := len(changes), before[4:len(before)-1]
+	start, rest := len(changes), Elements(before)
 	for field := range Fields(merged) {
 		var old Field
 		if len(rest) > 0 {

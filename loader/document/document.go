@@ -31,7 +31,7 @@ type Field struct {
 // Fields yields the elements of a document or array in order.
 func Fields(doc []byte) iter.Seq[Field] {
 	return func(yield func(Field) bool) {
-		for rest := doc[4 : len(doc)-1]; len(rest) > 0; {
+		for rest := Elements(doc); len(rest) > 0; {
 			nameEnd, end := measure(rest)
 			if !yield(Field{Name: rest[1:nameEnd], Value: bsoncore.Value{Type: bsoncore.Type(rest[0]), Data: rest[nameEnd+1 : end]}, Raw: rest[:end]}) {
 				return
@@ -40,6 +40,9 @@ func Fields(doc []byte) iter.Seq[Field] {
 		}
 	}
 }
+
+// Elements returns a document or array without its length and its final NUL.
+func Elements(doc []byte) []byte { return doc[4 : len(doc)-1] }
 
 // ReadField reads the element that starts at elements[0].
 func ReadField(elements []byte) Field {
@@ -77,17 +80,22 @@ func ID(doc []byte) bsoncore.Value { return ReadField(doc[4:]).Value }
 // Body returns the elements that follow the ID of a prepared or stored document.
 func Body(doc []byte) []byte { return doc[4+len(ReadField(doc[4:]).Raw) : len(doc)-1] }
 
+// WithID returns a prepared or stored document under another ID.
+func WithID(doc []byte, id bsoncore.Value) []byte {
+	return bsoncore.BuildDocument(nil, bsoncore.AppendValueElement(nil, IDField, id), Body(doc))
+}
+
 // WithIDOf returns a prepared document's fields under the ID of another, which may be spelled differently.
 func WithIDOf(doc, other []byte) []byte {
 	if ID(doc).Equal(ID(other)) {
 		return doc
 	}
-	return bsoncore.BuildDocument(nil, ReadField(other[4:]).Raw, Body(doc))
+	return WithID(doc, ID(other))
 }
 
 // Get returns the top-level field with exactly this name.
 func Get(doc []byte, name string) (bsoncore.Value, bool) {
-	for rest := doc[4 : len(doc)-1]; len(rest) > 0; {
+	for rest := Elements(doc); len(rest) > 0; {
 		nameEnd, end := measure(rest)
 		if string(rest[1:nameEnd]) == name {
 			return bsoncore.Value{Type: bsoncore.Type(rest[0]), Data: rest[nameEnd+1 : end]}, true
@@ -141,6 +149,11 @@ func Text(v bsoncore.Value) []byte { return v.Data[4 : len(v.Data)-1] }
 // String makes a string value.
 func String(text string) bsoncore.Value {
 	return bsoncore.Value{Type: bsoncore.TypeString, Data: bsoncore.AppendString(nil, text)}
+}
+
+// Object makes a value of a document.
+func Object(doc []byte) bsoncore.Value {
+	return bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: doc}
 }
 
 // AppendText appends the data of a string value.

@@ -88,7 +88,7 @@ func (f *draftField) current() bsoncore.Value {
 	if f.object == nil {
 		return f.value
 	}
-	return bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: f.object.Append(nil)}
+	return Object(f.object.Append(nil))
 }
 
 func bothObjects(a, b bsoncore.Value) bool {

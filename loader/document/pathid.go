@@ -53,11 +53,6 @@ func LocalID(id bsoncore.Value) bsoncore.Value {
 	return String(string(path[bytes.LastIndexByte(path, '/')+1:]))
 }
 
-// WithID returns a prepared or stored document under another ID.
-func WithID(doc []byte, id bsoncore.Value) []byte {
-	return bsoncore.BuildDocument(nil, bsoncore.AppendValueElement(nil, IDField, id), Body(doc))
-}
-
 // MayHavePath is a quick test that most documents without a PathField fail.
 func MayHavePath(doc []byte) bool { return bytes.Contains(doc, []byte(PathField+"\x00")) }
 
@@ -85,5 +80,5 @@ func WithLiteralPath(stored []byte) []byte {
 	if !hasField {
 		return stored
 	}
-	return AppendWith(nil, stored, PathField, bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: Nested([]string{LiteralField}, value)})
+	return AppendWith(nil, stored, PathField, Object(Nested([]string{LiteralField}, value)))
 }

@@ -1,11 +1,30 @@
 package document
 
-import "go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+import (
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+)
+
+// IsWithin reports whether a dotted path is another, or leads through it.
+func IsWithin(path, outer string) bool {
+	rest, hasPrefix := strings.CutPrefix(path, outer)
+	return hasPrefix && (rest == "" || rest[0] == '.')
+}
+
+// Overlap reports whether one of two dotted paths is within the other.
+func Overlap(a, b string) bool { return IsWithin(a, b) || IsWithin(b, a) }
+
+// TopField returns the first name of a dotted path.
+func TopField(path string) string {
+	top, _, _ := strings.Cut(path, ".")
+	return top
+}
 
 // Nested returns a document that holds one value at a path.
 func Nested(path []string, value bsoncore.Value) []byte {
 	if len(path) > 1 {
-		value = bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: Nested(path[1:], value)}
+		value = Object(Nested(path[1:], value))
 	}
 	return bsoncore.BuildDocument(nil, bsoncore.AppendValueElement(nil, path[0], value))
 }

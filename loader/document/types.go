@@ -8,6 +8,7 @@ import (
 	"math"
 	"time"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 )
 
@@ -155,4 +156,10 @@ func AsReference(v bsoncore.Value) ([]byte, bool) { return nativePayload(v, kind
 // AppendUUID appends the usual text of 16 bytes.
 func AppendUUID(dst, id []byte) []byte {
 	return fmt.Appendf(dst, "%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+}
+
+// AsUUID returns the 16 bytes of a value that is a UUID.
+func AsUUID(v bsoncore.Value) (_ []byte, isUUID bool) {
+	subtype, data, isBinary := v.BinaryOK()
+	return data, isBinary && subtype == bson.TypeBinaryUUID && len(data) == 16
 }

@@ -21,7 +21,7 @@ func validate(doc []byte, depth int) error {
 	case depth > MaxDepth:
 		return ErrTooDeep
 	}
-	for rest := doc[4 : len(doc)-1]; len(rest) > 0; {
+	for rest := Elements(doc); len(rest) > 0; {
 		name, after, isNamed := bsoncore.ReadKeyBytes(rest[1:])
 		if !isNamed {
 			return errMalformed

@@ -3,7 +3,6 @@ package document
 import (
 	"encoding/binary"
 	"math"
-	"strconv"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -31,7 +30,7 @@ func (v *Values) AppendVector(dst []byte, numbers []float64) ([]byte, bsoncore.T
 func appendDoubles(dst []byte, numbers []float64) []byte {
 	dst, start := Open(dst)
 	for i, number := range numbers {
-		dst = append(strconv.AppendInt(append(dst, byte(bsoncore.TypeDouble)), int64(i), 10), 0)
+		dst = AppendItemHeader(dst, bsoncore.TypeDouble, i)
 		dst = bsoncore.AppendDouble(dst, number)
 	}
 	return Close(dst, start)

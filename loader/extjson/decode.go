@@ -224,18 +224,19 @@ func (d *Decoder) object(name []byte, depth int) (bsoncore.Type, error) {
 			mayBeWrapper, d.inEscape = true, string(field) == escapeKeyword
 		}
 		hash := xxh3.Hash(field)
-		mayRepeat = mayRepeat || seen.add(hash) && mayHaveName(d.fields[first:], hash)
+		mayBeSeen := seen.add(hash)
+		mayRepeat = mayRepeat || mayBeSeen && mayHaveName(d.fields[first:], hash)
 		d.fields = append(d.fields, openField{start: header, hash: hash})
 
 		if !d.accept(':') {
-			return 0, under(field, d.explain())
+			return 0, document.Under(string(field), d.explain())
 		}
 		kind, err := d.value(field, depth+1)
 		if err == nil && len(d.out) > d.limit {
 			err = document.ErrTooLarge
 		}
 		if err != nil {
-			return 0, under(field, err)
+			return 0, document.Under(string(field), err)
 		}
 		d.out[header] = byte(kind)
 	}
@@ -253,12 +254,4 @@ func (d *Decoder) object(name []byte, depth int) (bsoncore.Type, error) {
 		return d.unwrapFirestore(name, start), nil
 	}
 	return bsoncore.TypeEmbeddedDocument, nil
-}
-
-// under names the field at fault, but spares the reader a path of two hundred names.
-func under(field []byte, err error) error {
-	if problem := document.Problem(err); problem.Reason == document.ErrTooDeep.Error() {
-		err = document.ErrTooDeep
-	}
-	return document.Under(string(field), err)
 }

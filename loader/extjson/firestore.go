@@ -26,7 +26,7 @@ var firestoreForms = []firestoreForm{
 func firestoreFormOf(object []byte) (_ *firestoreForm, first, second bsoncore.Value) {
 	for i := range firestoreForms {
 		form := &firestoreForms[i]
-		first, second = pair(bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: object}, form.first, form.second)
+		first, second = pair(document.Object(object), form.first, form.second)
 		if first.Type != 0 && second.Type != 0 {
 			return form, first, second
 		}

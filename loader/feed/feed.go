@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"net"
 	"net/url"
 	"os"
@@ -103,7 +104,7 @@ func (r *Receiver) Receive(parent context.Context) error {
 	ctx, fail := context.WithCancelCause(parent)
 	var chores sync.WaitGroup
 	chores.Go(func() { fail(r.doChores(ctx)) })
-	const forEver = 1<<63 - 1
+	const forEver = math.MaxInt64
 	for retries := (backoff.Backoff{Limit: forEver}); ctx.Err() == nil; {
 		before := r.records.Load()
 		err := r.receiveConnection(ctx)

@@ -152,14 +152,18 @@ func (s *spool) write(ctx context.Context, lines []byte) error {
 			return err
 		}
 	}
-	s.await(ctx, func() bool {
-		if s.bytes >= s.limit && time.Since(s.saidFull) > time.Minute {
-			s.saidFull = time.Now()
-			s.log.Warn(fmt.Sprintf("the spool is full (%d bytes, --spool-size); not reading from the feed until the database catches up", s.bytes))
-		}
-		return s.bytes < s.limit
-	})
+	s.warnIfFull()
+	s.await(ctx, func() bool { return s.bytes < s.limit })
 	return nil
+}
+
+func (s *spool) warnIfFull() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.bytes >= s.limit && time.Since(s.saidFull) > time.Minute {
+		s.saidFull = time.Now()
+		s.log.Warn(fmt.Sprintf("the spool is full (%d bytes, --spool-size); not reading from the feed until the database catches up", s.bytes))
+	}
 }
 
 // await returns once ready, which runs under mu, is true or the context has ended.
@@ -218,15 +222,20 @@ func (s *spool) finish() error {
 	return s.seal()
 }
 
+func (s *spool) takeSealed() []Segment {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sealed := s.sealed
+	s.sealed = nil
+	return sealed
+}
+
 // Segments yields the spool's segments in order, as they come, until receiving has ended and none is left.
 func (s *spool) Segments(ctx context.Context) iter.Seq[Segment] {
 	return func(yield func(Segment) bool) {
 		for {
-			var next []Segment
-			s.await(ctx, func() bool {
-				next, s.sealed = s.sealed, nil
-				return len(next) > 0 || s.finished
-			})
+			s.await(ctx, func() bool { return len(s.sealed) > 0 || s.finished })
+			next := s.takeSealed()
 			if len(next) == 0 {
 				return
 			}

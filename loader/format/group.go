@@ -2,11 +2,10 @@ package format
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"io"
-	"iter"
 
+	"github.com/docload/docload/internal/frames"
 	"github.com/docload/docload/loader/document"
 )
 
@@ -119,15 +118,11 @@ func (r *groupReader) add(row Record) {
 	case row.Text == nil || len(r.open.Text)+len(row.Text) > MaxRecordBytes:
 		r.open.Text, r.open.Err = nil, errGroupTooLong
 	default:
-		r.open.Text = appendRow(r.open.Text, row.Text)
+		r.open.Text = frames.Append(r.open.Text, row.Text)
 		if row.Err != nil && r.open.Err == nil {
 			r.open.Err = document.InRow(r.rowCount, row.Err)
 		}
 	}
-}
-
-func appendRow(group, row []byte) []byte {
-	return append(binary.AppendUvarint(group, uint64(len(row))), row...)
 }
 
 // close ends the open group. Each stray becomes a record of its own.
@@ -138,7 +133,7 @@ func (r *groupReader) close() {
 	}
 	for _, row := range r.strays {
 		if row.Text != nil {
-			row.Text = appendRow(nil, row.Text)
+			row.Text = frames.Append(nil, row.Text)
 		}
 		if row.Err != ErrLeftOut {
 			row.Err = &PartError{Err: row.Err}
@@ -150,7 +145,7 @@ func (r *groupReader) close() {
 
 func (r *groupReader) Decode(dst, text []byte, scratch *Scratch) (_ []byte, err error) {
 	start := len(dst)
-	for number, row := range rowsIn(text) {
+	for number, row := range frames.All(text) {
 		if dst, err = r.rows.Decode(dst, row, scratch); err != nil {
 			return dst, document.InRow(number, err)
 		}
@@ -159,18 +154,4 @@ func (r *groupReader) Decode(dst, text []byte, scratch *Scratch) (_ []byte, err 
 		}
 	}
 	return dst, nil
-}
-
-// rowsIn yields a group's rows, with their numbers from 1.
-func rowsIn(group []byte) iter.Seq2[int, []byte] {
-	return func(yield func(int, []byte) bool) {
-		for number := 1; len(group) > 0; number++ {
-			length, start := binary.Uvarint(group)
-			end := start + int(length)
-			if !yield(number, group[start:end]) {
-				return
-			}
-			group = group[end:]
-		}
-	}
 }

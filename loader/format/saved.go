@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 
+	"github.com/docload/docload/internal/frames"
 	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/extjson"
 )
@@ -13,7 +14,7 @@ func (l *Layout) AsSaved(text []byte) (saved []byte) {
 	if !l.IsGrouped {
 		return l.asText(text)
 	}
-	for number, row := range rowsIn(text) {
+	for number, row := range frames.All(text) {
 		if number > 1 {
 			saved = append(saved, l.Separator...)
 		}

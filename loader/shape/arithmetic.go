@@ -38,7 +38,8 @@ var operations = map[string]operation{
 
 var power = operation{
 	integers: func(z, x, y *big.Int) *big.Int {
-		const surelyTooMany = 64 // for all but 0, 1 and -1, for which only its last bit counts
+		// At this power any base but 0, 1 and -1 overflows. The exponent stays odd or even, so that -1 keeps its sign.
+		const surelyTooMany = 64
 		return z.Exp(x, big.NewInt(min(y.Int64(), surelyTooMany+y.Int64()%2)), nil)
 	},
 	decimals: (*apd.Context).Pow, others: func(a, b any) any { return runtime.Exponent(a, b) },

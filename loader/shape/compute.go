@@ -35,14 +35,15 @@ type computation struct {
 	inputs     []*watchedPath
 }
 
-func (s *Shape) compileComputations(assignments []string) error {
+func (s *Shape) compileComputations(assignments []string, nativeTypes bool) error {
 	for _, text := range assignments {
 		path, source, err := assignment("--compute", text, "PATH=EXPR")
 		if err != nil {
 			return err
 		}
 		c := &computation{text: text, path: strings.TrimSpace(path)}
-		if c.expression, err = compileExpression(source, exactOptions()...); err == nil {
+		c.expression, err = compileExpression(source, exactOptions(nativeTypes)...)
+		if err == nil {
 			err = c.check()
 		}
 		if err != nil {

@@ -118,10 +118,38 @@ func TestGroup(t *testing.T) {
 		`field "n": row 2 of the group: it is 2 here and 1`:                                                                {Group: list("l=q,o"), Omit: list("n"), Where: "n > 0"},
 		`write it as in any(l, .q > 0)`:                                                                                    {Group: list("l=q"), Where: "q > 0"},
 		`which --group gives its array`:                                                                                    {Group: list("k=n,q,o")},
+		`"p=o": name each column once`:                                                                                     {Group: list("l=o.s p=o")},
 		`name each column once`:                                                                                            {Group: list("l=n p=n")},
 	} {
 		if got := shaped(t, options, rows...); !strings.Contains(got, want) {
 			t.Errorf("%+v gave\n%s, want\n%s", options, got, want)
 		}
+	}
+}
+
+func TestFromJSONKeepsWhatTheTargetHolds(t *testing.T) {
+	compiled, err := shape.Compile(shape.Options{Compute: []string{"at=fromJSON(at)"}}, "", true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	record, _ := bson.Marshal(bson.M{"at": `{"$date":"2031-02-03T04:05:06.000007Z"}`})
+	doc, err := compiled.NewShaper(&document.Values{Native: true}).Apply(record)
+	if err != nil {
+		t.Fatal(err)
+	}
+	value, _ := document.Get(doc, "at")
+	if at, _ := document.AsTime(value); at.Nanosecond() != 7000 {
+		t.Error(at)
+	}
+}
+
+func TestAPathWithinAnotherIsNotReportedAsUnmatched(t *testing.T) {
+	compiled, err := shape.Compile(shape.Options{Select: []string{"a", "a.b"}}, "", false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	record, _ := bson.Marshal(bson.M{"a": bson.M{"b": 1}})
+	if _, err := compiled.NewShaper(&document.Values{}).Apply(record); err != nil || compiled.Idle() != nil {
+		t.Error(err, compiled.Idle())
 	}
 }

@@ -47,12 +47,12 @@ func text(v ...any) (any, error) {
 	return builtin.String(v[0]), nil
 }
 
-func fromJSON(v ...any) (any, error) {
-	written, isText := v[0].(string)
+func fromJSON(v any, nativeTypes bool) (any, error) {
+	written, isText := v.(string)
 	if !isText {
 		return nil, errors.New("fromJSON() takes text")
 	}
-	data, kind, err := extjson.NewDecoder(&document.Values{}).AppendValue(nil, []byte(written))
+	data, kind, err := extjson.NewDecoder(&document.Values{Native: nativeTypes}).AppendValue(nil, []byte(written))
 	if err != nil {
 		return nil, err
 	}

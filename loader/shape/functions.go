@@ -14,9 +14,9 @@ import (
 
 type function = func(arguments ...any) (any, error)
 
-// replacements has the operators and functions that a --compute has its own of, so that numbers stay exact
+// replacements returns the operators and functions that a --compute has its own of, so that numbers stay exact
 // and every run gives the same.
-var replacements = func() map[string]function {
+func replacements(nativeTypes bool) map[string]function {
 	comparing := func(holds func(a, b any) bool) function {
 		return func(v ...any) (any, error) { return holds(v[0], v[1]), nil }
 	}
@@ -26,37 +26,39 @@ var replacements = func() map[string]function {
 		"<=": comparing(isAtMost), ">=": comparing(func(a, b any) bool { return isAtMost(b, a) }),
 		"in":  comparing(isAmong),
 		"sum": sum, "min": extreme(isLess), "max": extreme(func(a, b any) bool { return isLess(b, a) }),
-		"mean": mean, "int": integer, "float": double, "string": text, "fromJSON": fromJSON, "toJSON": toJSON,
-		groupName: func(v ...any) (any, error) { return comparableOf(v[0]), nil },
-		"abs":     ofDecimal("abs", (*apd.Context).Abs),
-		"round":   ofDecimal("round", (*apd.Context).RoundToIntegralValue),
-		"floor":   ofDecimal("floor", (*apd.Context).Floor),
-		"ceil":    ofDecimal("ceil", (*apd.Context).Ceil),
-		"keys":    ofPairs(func(p pair) any { return p.key }),
-		"values":  ofPairs(func(p pair) any { return p.value }),
-		"toPairs": ofPairs(func(p pair) any { return []any{p.key, p.value} }),
+		"mean": mean, "int": integer, "float": double, "string": text, "toJSON": toJSON,
+		"fromJSON": func(v ...any) (any, error) { return fromJSON(v[0], nativeTypes) },
+		groupName:  func(v ...any) (any, error) { return comparableOf(v[0]), nil },
+		"abs":      ofDecimal("abs", (*apd.Context).Abs),
+		"round":    ofDecimal("round", (*apd.Context).RoundToIntegralValue),
+		"floor":    ofDecimal("floor", (*apd.Context).Floor),
+		"ceil":     ofDecimal("ceil", (*apd.Context).Ceil),
+		"keys":     ofPairs(func(p pair) any { return p.key }),
+		"values":   ofPairs(func(p pair) any { return p.value }),
+		"toPairs":  ofPairs(func(p pair) any { return []any{p.key, p.value} }),
 	}
 	for operator := range operations {
 		all[operator] = func(v ...any) (any, error) { return calculate(operator, v[0], v[1]) }
 	}
 	return all
-}()
+}
 
 // replacementMark begins the name of each, so that it is no field's.
 const replacementMark = "$:"
 
-func exactOptions() []expr.Option {
-	options := []expr.Option{expr.Patch(replacer{})}
-	for name, f := range replacements {
+func exactOptions(nativeTypes bool) []expr.Option {
+	own := replacements(nativeTypes)
+	options := []expr.Option{expr.Patch(replacer(own))}
+	for name, f := range own {
 		options = append(options, expr.Function(replacementMark+name, f))
 	}
 	return options
 }
 
 // replacer puts the replacements into an expression.
-type replacer struct{}
+type replacer map[string]function
 
-func (replacer) Visit(node *ast.Node) {
+func (r replacer) Visit(node *ast.Node) {
 	var name string
 	var arguments []ast.Node
 	switch n := (*node).(type) {
@@ -80,7 +82,7 @@ func (replacer) Visit(node *ast.Node) {
 			return // the library says what is wrong
 		}
 	}
-	if replacements[name] != nil {
+	if r[name] != nil {
 		ast.Patch(node, replacement(name, arguments...))
 	}
 }

@@ -59,7 +59,7 @@ func (s *Shape) compileGrouping(assignments []string) (*grouping, error) {
 		}
 		for column := range strings.SplitSeq(columns, ",") {
 			column = strings.TrimSpace(column)
-			if column == "" || strings.Contains(column, "=") || g.within(column) != column {
+			if column == "" || strings.Contains(column, "=") || g.overlaps(column) {
 				return nil, fmt.Errorf("--group %q: name each column once, and give each array a --group of its own", text)
 			}
 			g.add(column, array, s.newWatch("--group", column))
@@ -80,10 +80,19 @@ func (g *grouping) add(column, array string, watch *watchedPath) {
 	g.arrayOf[column] = array
 }
 
+func (g *grouping) overlaps(path string) bool {
+	for column := range g.arrayOf {
+		if document.Overlap(path, column) {
+			return true
+		}
+	}
+	return false
+}
+
 // within returns where a path of a row is in the grouped document.
 func (g *grouping) within(path string) string {
 	for column, array := range g.arrayOf {
-		if isWithin(path, column) && (column != array || path == column) {
+		if document.IsWithin(path, column) && (column != array || path == column) {
 			return array + "." + path
 		}
 	}
@@ -97,8 +106,6 @@ func (g *grouping) inRow(path string) string {
 	}
 	return path
 }
-
-func isWithin(path, outer string) bool { return path == outer || strings.HasPrefix(path, outer+".") }
 
 // adapt lets the other options name a grouped column either way: as the file has it, or within its array.
 func (g *grouping) adapt(options Options) Options {
@@ -238,15 +245,20 @@ func hasValue(object []byte) bool {
 // share adds the fields that a row has and the earlier ones lack. An empty cell disagrees with nothing, as
 // many exports fill the shared columns only in a group's first row.
 func (g *grouping) share(m *gathering, fields []byte) error {
+	shared := document.NewDraft(m.shared)
+	var added []byte
 	for field := range document.Fields(fields) {
-		switch earlier, _ := document.Get(m.shared, string(field.Name)); {
+		switch earlier := shared.Get(string(field.Name)); {
 		case field.Value.Type == bsoncore.TypeNull || earlier.Equal(field.Value):
 		case earlier.Type == 0 || earlier.Type == bsoncore.TypeNull:
-			m.shared = document.AppendWith(nil, m.shared, string(field.Name), field.Value)
+			added = append(added, field.Raw...)
 		case !g.isDropped(string(field.Name)):
 			return document.Errorf(string(field.Name), "it is %.60s here and %.60s in an earlier row of the same key; make them agree, or add the column to --group or --omit",
 				extjson.Show(field.Value), extjson.Show(earlier))
 		}
+	}
+	if added != nil {
+		m.shared = document.AppendMerged(nil, m.shared, bsoncore.BuildDocument(nil, added))
 	}
 	return nil
 }

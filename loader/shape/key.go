@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/docload/docload/loader/document"
 )
 
 // ForKey returns the options that give a single row its key fields and do nothing else, and the top-level
@@ -17,7 +19,7 @@ func (s *Shape) ForKey(keyFields []string) (_ Options, inputs []string, err erro
 		needed[s.Original(field)] = true
 	}
 	overlaps := func(path string) bool {
-		return slices.ContainsFunc(slices.Collect(maps.Keys(needed)), func(other string) bool { return isWithin(path, other) || isWithin(other, path) })
+		return slices.ContainsFunc(slices.Collect(maps.Keys(needed)), func(other string) bool { return document.Overlap(path, other) })
 	}
 	for _, c := range slices.Backward(s.computations) {
 		if !overlaps(c.path) {
@@ -30,10 +32,10 @@ func (s *Shape) ForKey(keyFields []string) (_ Options, inputs []string, err erro
 		maps.Copy(needed, c.names)
 	}
 	for path := range needed {
-		if s.grouping != nil && (slices.Contains(s.grouping.arrays, topOf(path)) || s.grouping.within(path) != path) {
+		if s.grouping != nil && (slices.Contains(s.grouping.arrays, document.TopField(path)) || s.grouping.within(path) != path) {
 			return options, nil, fmt.Errorf("--group joins the rows that have one key, so the key cannot be made of %s, which differs between them", path)
 		}
-		inputs = append(inputs, path, topOf(path))
+		inputs = append(inputs, path, document.TopField(path))
 	}
 	for _, text := range s.options.Types {
 		if path, _, _ := strings.Cut(text, "="); overlaps(path) {

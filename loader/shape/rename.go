@@ -24,7 +24,7 @@ func (s *Shape) addRenames(assignments []string) error {
 		s.renames = append(s.renames, [2]string{from, to})
 		w := s.newWatch("--rename", from)
 		s.steps = append(s.steps, func(_ *Shaper, dst, doc []byte) ([]byte, error) {
-			dst, ok := appendRenamed(dst, bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: doc}, from, to)
+			dst, ok := appendRenamed(dst, document.Object(doc), from, to)
 			if !ok {
 				return dst, document.Errorf(from, "--rename cannot move it to %q, which is taken, lies across an array or would get two values; --omit that field or choose another name", to)
 			}

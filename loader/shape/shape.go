@@ -5,18 +5,13 @@ package shape
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
-
 	"github.com/expr-lang/expr"
 
 	"github.com/docload/docload/loader/document"
-	"github.com/docload/docload/loader/extjson"
-	"github.com/docload/docload/loader/source"
 )
 
 // Options say how documents are shaped. Paths are dotted, reach into arrays, and name fields as
@@ -42,12 +37,13 @@ type Shape struct {
 	computations []*computation
 	expressions  []*expression // theirs, and the filter
 	renames      [][2]string
-	// Typed lists the paths that are given a type. Among them, Arrays are made arrays, and no word is a
-	// value of the Wordless.
-	Typed, Arrays, Wordless []string
-	Exact, Literal          []string // see document.Values
-	watched                 []*watchedPath
-	dropsFields             bool // by --select or --omit
+
+	Typed          []string // the paths that have a --type
+	Arrays         []string // those of the type array
+	Wordless       []string // those whose type cannot hold a word, so that NULL in a cell means no value
+	Exact, Literal []string // see document.Values
+	watched        []*watchedPath
+	dropsFields    bool // by --select or --omit
 }
 
 // A step appends the changed document to dst. It returns nil to drop the record.
@@ -70,7 +66,7 @@ func Compile(options Options, decimalMark string, nativeTypes bool) (*Shape, err
 	if shape.grouping != nil {
 		shape.rowSteps, shape.steps = shape.steps, nil
 	}
-	if err := shape.addExpressions(options); err != nil {
+	if err := shape.addExpressions(options, nativeTypes); err != nil {
 		return nil, err
 	}
 	shape.addProjection(options.Select, true)
@@ -88,8 +84,8 @@ func Compile(options Options, decimalMark string, nativeTypes bool) (*Shape, err
 }
 
 // addExpressions filters first if it can, so that a record which is left out cannot fail a computation.
-func (s *Shape) addExpressions(options Options) error {
-	if err := s.compileComputations(options.Compute); err != nil {
+func (s *Shape) addExpressions(options Options, nativeTypes bool) error {
+	if err := s.compileComputations(options.Compute, nativeTypes); err != nil {
 		return err
 	}
 	var filter *expression
@@ -102,7 +98,7 @@ func (s *Shape) addExpressions(options Options) error {
 	filterAt := len(s.steps)
 	for _, c := range s.computations {
 		s.steps, s.expressions = append(s.steps, c.step), append(s.expressions, c.expression)
-		if filter != nil && filter.mentions(topOf(c.path)) {
+		if filter != nil && filter.mentions(document.TopField(c.path)) {
 			filterAt = len(s.steps)
 		}
 	}
@@ -120,29 +116,24 @@ func (s *Shape) fitGrouping(options Options, filter *expression) (err error) {
 	var computed []string
 	for _, c := range s.computations {
 		err = cmp.Or(err, s.grouping.checkMentions("--compute", c.expression, computed))
-		computed = append(computed, topOf(c.path))
+		computed = append(computed, document.TopField(c.path))
 	}
 	if filter != nil {
 		err = cmp.Or(err, s.grouping.checkMentions("--where", filter, computed))
 	}
 	s.grouping.isDropped = func(name string) bool {
-		isSelected := len(options.Select) == 0 || slices.ContainsFunc(slices.Concat(options.Select, alwaysSelected), func(path string) bool { return isWithin(path, name) })
+		isSelected := len(options.Select) == 0 || slices.ContainsFunc(slices.Concat(options.Select, alwaysSelected), func(path string) bool { return document.IsWithin(path, name) })
 		isRead := slices.ContainsFunc(s.expressions, func(e *expression) bool { return e.mentions(name) })
 		return !isRead && (!isSelected || slices.Contains(options.Omit, name))
 	}
 	return err
 }
 
-func topOf(path string) string {
-	top, _, _ := strings.Cut(path, ".")
-	return top
-}
-
 // Original returns the path in the file of a field in the shaped document.
 func (s *Shape) Original(path string) string {
 	for _, rename := range slices.Backward(s.renames) {
-		if rest, found := strings.CutPrefix(path, rename[1]); found && (rest == "" || rest[0] == '.') {
-			path = rename[0] + rest
+		if document.IsWithin(path, rename[1]) {
+			path = rename[0] + path[len(rename[1]):]
 		}
 	}
 	return path
@@ -154,75 +145,4 @@ func assignment(flag, text, form string) (path, value string, err error) {
 		return "", "", fmt.Errorf("%s %q is not of the form %s", flag, text, form)
 	}
 	return path, value, nil
-}
-
-// addConstants merges one prepared document over each record.
-func (s *Shape) addConstants(assignments []string, nativeTypes bool) error {
-	if len(assignments) == 0 {
-		return nil
-	}
-	constants := bsoncore.BuildDocument(nil)
-	var dotted []string
-	for _, text := range assignments {
-		path, written, err := assignment("--set", text, "PATH=VALUE")
-		if err != nil {
-			return err
-		}
-		value, err := constant(path, written, nativeTypes)
-		if err != nil {
-			return err
-		}
-		constants = document.AppendMerged(nil, constants, document.Nested(strings.Split(path, "."), value))
-		if strings.Contains(path, ".") {
-			dotted = append(dotted, path)
-		}
-	}
-	s.steps = append(s.steps, func(_ *Shaper, dst, doc []byte) ([]byte, error) {
-		for _, path := range dotted {
-			_, literal := document.Get(doc, path)
-			if kind := blocker(doc, path); literal || kind != 0 && kind != bsoncore.TypeNull {
-				return dst, document.Errorf(path, "--set cannot put it there, as an array, a plain value or a name with a dot is in its way; --omit that field or choose another path")
-			}
-		}
-		return document.AppendMerged(dst, doc, constants), nil
-	})
-	return nil
-}
-
-// constant reads the value of a --set: JSON, or else text. Text that was probably meant as something
-// else is refused, since it would go into every document.
-func constant(path, written string, nativeTypes bool) (bsoncore.Value, error) {
-	data, kind, err := extjson.NewDecoder(&document.Values{Native: nativeTypes}).AppendValue(nil, []byte(written))
-	switch {
-	case err == nil:
-		return bsoncore.Value{Type: kind, Data: data}, nil
-	case source.HasDate(written) || strings.Contains(written, source.IndexToken):
-		err = errors.New("{date} and {index} are not replaced in a value, so write the day or the number itself")
-	case !strings.HasPrefix(written, "{"):
-		return document.String(written), nil
-	}
-	quoted := path + "=" + extjson.Show(document.String(written))
-	forShell := strings.ReplaceAll(quoted, "'", `'\''`)
-	return bsoncore.Value{}, fmt.Errorf("--set %s: %w; to store this very text, write it as a JSON string: --set '%s'", path, err, forShell)
-}
-
-// nestedArrayField holds an array that stood directly in another: [[1]] becomes [{"values":[1]}].
-const nestedArrayField = "values"
-
-func appendUnnested(dst, doc []byte, isArray bool) []byte {
-	dst, start := document.Open(dst)
-	for field := range document.Fields(doc) {
-		switch holdsArray := field.Value.Type == bsoncore.TypeArray; {
-		case isArray && holdsArray:
-			var wrapper int
-			dst, wrapper = document.Open(document.AppendHeader(dst, bsoncore.TypeEmbeddedDocument, field.Name))
-			dst = appendUnnested(bsoncore.AppendHeader(dst, bsoncore.TypeArray, nestedArrayField), field.Value.Data, true)
-			dst = document.Close(dst, wrapper)
-		case document.IsContainer(field.Value):
-			dst = appendUnnested(document.AppendHeader(dst, field.Value.Type, field.Name), field.Value.Data, holdsArray)
-		default:
-			dst = append(dst, field.Raw...)
-		}
-	}
-	return document.Close(dst, start)
 }

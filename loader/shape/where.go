@@ -1,13 +1,11 @@
 package shape
 
 import (
-	"encoding/hex"
 	"fmt"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/docload/docload/loader/document"
-	"github.com/docload/docload/loader/extjson"
 )
 
 // keepMatches is the step that keeps the records for which an expression is true.
@@ -41,8 +39,6 @@ func plain(v bsoncore.Value) any {
 		return v.Boolean()
 	case bsoncore.TypeString:
 		return v.StringValue()
-	case bsoncore.TypeObjectID:
-		return hex.EncodeToString(v.Data)
 	case bsoncore.TypeArray:
 		items := []any{}
 		for item := range document.Fields(v.Data) {
@@ -56,5 +52,5 @@ func plain(v bsoncore.Value) any {
 		}
 		return fields
 	}
-	return extjson.Show(v)
+	return opaque{v}.String()
 }

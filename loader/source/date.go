@@ -14,8 +14,13 @@ func HasDate(source string) bool { return dateToken.MatchString(source) }
 
 // WithDate puts a day in place of {date} or {date:LAYOUT}, where YYYY, YY, MM and DD are its parts.
 func WithDate(source string, day time.Time) string {
-	parts := strings.NewReplacer("YYYY", day.Format("2006"), "yyyy", day.Format("2006"), "dd", day.Format("02"), "YY", day.Format("06"), "MM", day.Format("01"), "DD", day.Format("02"),
-		"%Y", day.Format("2006"), "%y", day.Format("06"), "%m", day.Format("01"), "%d", day.Format("02"))
+	year, shortYear, month, dayOfMonth := day.Format("2006"), day.Format("06"), day.Format("01"), day.Format("02")
+	parts := strings.NewReplacer(
+		"YYYY", year, "yyyy", year, "%Y", year,
+		"YY", shortYear, "yy", shortYear, "%y", shortYear,
+		"MM", month, "%m", month,
+		"DD", dayOfMonth, "dd", dayOfMonth, "%d", dayOfMonth,
+	)
 	return dateToken.ReplaceAllStringFunc(source, func(token string) string {
 		switch layout := dateToken.FindStringSubmatch(token)[1]; {
 		case layout == "":

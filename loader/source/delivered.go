@@ -24,10 +24,12 @@ func (l *Listing) findDelivery(ctx context.Context, source string, day time.Time
 		return delivery{}, err
 	}
 	d := delivery{place: p}
-	if d.matches, err = l.find(ctx, p, pattern, options); err != nil || options.Marker == "" {
+	d.matches, err = l.find(ctx, p, pattern, options)
+	if err != nil || options.Marker == "" {
 		return d, err
 	}
 	markers := markerSearch{place: p, name: WithDate(options.Marker, day), top: topFolder(source, pattern), holds: map[string]bool{}}
+	// Markers are no data. But a lone _SUCCESS stays, as it stands for a delivery with no records.
 	if isStandIn := len(d.matches) == 1 && markers.name == successMarker; !isStandIn {
 		d.matches = slices.DeleteFunc(d.matches, func(m match) bool { return path.Base(m.Path) == markers.name })
 	}
@@ -67,7 +69,7 @@ func topFolder(source, pattern string) string {
 	for range strings.Count(Redact(source)[dates[len(dates)-1][1]:], "/") {
 		ofDay = folderOf(strings.TrimSuffix(ofDay, "/"))
 	}
-	return min(top, ofDay) // one begins with the other
+	return min(top, ofDay) // one is a prefix of the other, so this is the higher folder
 }
 
 // markerSearch asks once for each folder whether it holds the marker.
@@ -86,7 +88,8 @@ func (s markerSearch) vouchFor(ctx context.Context, file string) (bool, error) {
 			if ignoreAbsent(err) != nil {
 				return false, err
 			}
-			holds, s.holds[folder] = err == nil, err == nil
+			holds = err == nil
+			s.holds[folder] = holds
 		}
 		if holds || len(folder) <= len(s.top) {
 			return holds, nil

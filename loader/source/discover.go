@@ -108,7 +108,9 @@ func (l *Listing) addAll(ctx context.Context, sources []string, options *Options
 	orderByDay(l.Files)
 	l.Files = slices.DeleteFunc(l.Files, func(file *File) bool { return !options.Index.Has(file.Index) })
 	l.dropMarkers()
-	if len(l.Files)+len(l.Unmarked) == 0 && len(options.Index) > 0 && len(l.AbsentDays) < max(len(l.Dated)*len(l.Days), 1) {
+	// If every day is absent, that is reported as missing days, and --index is not to blame.
+	someDayHadFiles := len(l.AbsentDays) < max(len(l.Dated)*len(l.Days), 1)
+	if len(l.Files)+len(l.Unmarked) == 0 && len(options.Index) > 0 && someDayHadFiles {
 		return fmt.Errorf("%w: no file has an index in %v; check --index", ErrNoFiles, options.Index)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -13,7 +14,8 @@ func fixedFolder(source string) string {
 	return source[:strings.LastIndexAny(source[:strings.IndexAny(source+"*", "{*?[")], `/\`)+1]
 }
 
-// PatternOf returns a source with the links before its first wildcard followed, or a URL as Redact does.
+// PatternOf returns the name under which history format 1 stored a source. Only the upgrade uses it.
+// The links before the first wildcard are followed, and a URL is as Redact gives it.
 func PatternOf(source string) string {
 	if urlParts.MatchString(source) {
 		return Redact(source)
@@ -26,49 +28,84 @@ func PatternOf(source string) string {
 }
 
 // Names tells the identities that some sources name, whether or not those files still exist.
-type Names struct {
-	patterns []*regexp.Regexp
+type Names []sourceName
+
+// sourceName is one source on one day.
+type sourceName struct {
+	pattern *regexp.Regexp
+	literal *regexp.Regexp // takes its wildcards for text; nil for a URL
+	query   string         // see querySuffix
 }
 
 // NamesOf returns the Names of the sources on some days.
-func NamesOf(sources []string, days []time.Time) (Names, error) {
-	var names Names
+func NamesOf(sources []string, days []time.Time) (names Names, err error) {
 	for _, source := range sources {
 		ownDays := days
 		if !HasDate(source) {
 			ownDays = []time.Time{{}}
 		}
 		for _, day := range ownDays {
-			if err := names.add(identityOf(WithDate(source, day))); err != nil {
-				return names, err
+			name, err := nameOf(WithDate(source, day))
+			if err != nil {
+				return nil, err
 			}
+			names = append(names, name)
 		}
 	}
 	return names, nil
 }
 
-func (n *Names) add(pattern string) error {
-	expression, err := compilePattern(strings.TrimSuffix(pattern, "/"))
-	n.patterns = append(n.patterns, expression)
-	return err
+func nameOf(source string) (name sourceName, err error) {
+	if urlParts.MatchString(source) {
+		server, pattern, err := splitURL(source)
+		if err != nil {
+			return name, err
+		}
+		pattern, name.query = cutQuery(placeOf(server).typedName(pattern))
+		name.pattern, err = compilePattern(strings.TrimSuffix(pattern, "/"))
+		return name, err
+	}
+	name.literal, err = compileBelow(withLinksFollowed(source), "")
+	if err != nil || !wildcards.MatchString(source) {
+		name.pattern = name.literal
+		return name, err
+	}
+	folder := fixedFolder(source)
+	name.pattern, err = compileBelow(withLinksFollowed(folder)+"/", path.Clean(filepath.ToSlash(source[len(folder):])))
+	return name, err
 }
 
-// identityOf follows the links in as much of a source as still exists.
-func identityOf(source string) string {
-	if urlParts.MatchString(source) {
-		return SeriesOf(source).Key
-	}
-	full := absolute(source)
+// withLinksFollowed makes a path absolute, and follows the links in as much of it as still exists.
+func withLinksFollowed(name string) string {
+	full := absolute(name)
 	for dir := full; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if followed, err := filepath.EvalSymlinks(dir); err == nil {
 			return filepath.ToSlash(followed + full[len(dir):])
 		}
 	}
-	return filepath.ToSlash(full)
+	return strings.TrimSuffix(filepath.ToSlash(full), "/")
 }
 
-// Has reports whether a source names an identity.
+// Has reports whether a source may name an identity, as a pattern or as it stands.
 func (n Names) Has(identity string) bool {
-	identity = filepath.ToSlash(identity)
-	return slices.ContainsFunc(n.patterns, func(pattern *regexp.Regexp) bool { return pattern.MatchString(identity) })
+	plain, query := cutQuery(identity)
+	return slices.ContainsFunc(n, func(name sourceName) bool {
+		return name.query == query && name.pattern.MatchString(plain) || name.isLiterally(identity)
+	})
+}
+
+func (n sourceName) isLiterally(identity string) bool {
+	return n.literal != nil && n.literal.MatchString(filepath.ToSlash(identity))
+}
+
+// Among returns the Names given that these files have existed. As in a load, a source that is a file's very
+// name means that file, whatever characters it has.
+func (n Names) Among(identities []string) Names {
+	narrowed := slices.Clone(n)
+	for i, name := range n {
+		if slices.ContainsFunc(identities, name.isLiterally) {
+			narrowed[i].pattern = name.literal
+		}
+	}
+	return narrowed
 }

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"net/url"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -25,12 +24,8 @@ func PartitionsOf(name string) (partitions []Partition) {
 		if parts == nil || !utf8.ValidString(folder) {
 			continue
 		}
-		value, err := url.PathUnescape(parts[2])
-		if err != nil || !utf8.ValidString(value) {
-			value = parts[2] // a bare % means itself
-		}
 		partitions = slices.DeleteFunc(partitions, func(outer Partition) bool { return outer.Key == parts[1] })
-		partitions = append(partitions, Partition{Folder: folder, Key: parts[1], Value: value})
+		partitions = append(partitions, Partition{Folder: folder, Key: parts[1], Value: percentDecoded(parts[2])})
 	}
 	return partitions
 }

@@ -1,13 +1,10 @@
 package source
 
 import (
-	"fmt"
 	"net/url"
 	"path/filepath"
 	"strings"
 	"time"
-
-	"github.com/zeebo/xxh3"
 )
 
 // Series is a source with {date} or {index}, whose files each have a place in it.
@@ -39,14 +36,6 @@ func absolute(path string) string {
 		return full
 	}
 	return path // with no working folder, no relative path names a file
-}
-
-// querySuffix hides a query, which may hold a secret under any name.
-func querySuffix(query string) string {
-	if query == "" {
-		return ""
-	}
-	return fmt.Sprintf("?%016x", xxh3.HashString(query))
 }
 
 // AbsentDay is a day on which a series has no file.

@@ -1,14 +1,12 @@
 package source
 
 import (
-	"fmt"
 	"net/url"
 	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/docload/docload/internal/codec"
@@ -25,7 +23,7 @@ var (
 )
 
 // FullStem returns a file's name without its folder and its extensions: that of its compression, and one more.
-func FullStem(f *File) string { return unescaped(bareName(f.Name)) }
+func FullStem(f *File) string { return percentDecoded(bareName(f.Name)) }
 
 // Stem is FullStem without the file's place in its series. That is what {date} and {index} have matched in
 // its name, or else a number or a day at its end, after a separator. It may be empty.
@@ -42,7 +40,7 @@ func Stem(f *File) string {
 	if !hasLostIndex {
 		stem = seriesNumber.ReplaceAllString(stem, "")
 	}
-	return unescaped(stem)
+	return percentDecoded(stem)
 }
 
 // withoutDay heeds only the tokens in the last name of the file's source, which a layout may reach into.
@@ -76,54 +74,9 @@ func without(name, piece string) string {
 	return before + after
 }
 
-func unescaped(stem string) string {
-	if plain, err := url.PathUnescape(stem); err == nil && utf8.ValidString(plain) {
+func percentDecoded(text string) string {
+	if plain, err := url.PathUnescape(text); err == nil && utf8.ValidString(plain) {
 		return plain
 	}
-	return stem // a bare % means itself
-}
-
-// WithName puts a collection in place of {name} in a file's name. It is percent-encoded as far as it must be
-// to stay one name of a file that a load takes for data, and whose Stem is the collection again.
-func WithName(pattern, collection string) string {
-	return withName(pattern, collection, isUnsafeInName)
-}
-
-// WithCaselessName is WithName with the capitals encoded too.
-func WithCaselessName(pattern, collection string) string {
-	return withName(pattern, collection, func(r rune) bool { return isUnsafeInName(r) || unicode.IsUpper(r) })
-}
-
-func isUnsafeInName(r rune) bool {
-	return unicode.IsControl(r) || strings.ContainsRune(`%/\:*?"<>|{}[]=`, r)
-}
-
-func withName(pattern, collection string, isUnsafe func(rune) bool) string {
-	name := escaped(collection, isUnsafe)
-	_, extensions, _ := strings.Cut(path.Base(filepath.ToSlash(pattern)), NameToken)
-	if !strings.HasPrefix(extensions, ".") {
-		extensions = ""
-	}
-	if file := name + extensions; Stem(&File{Name: file}) != collection {
-		name = escaped(collection, func(r rune) bool { return isUnsafe(r) || strings.ContainsRune(stemSeparators, r) })
-	}
-	if file := name + extensions; !isData(file) {
-		first, size := utf8.DecodeRuneInString(name)
-		name = escaped(name[:size], func(rune) bool { return first != '%' }) + name[size:]
-	}
-	return strings.ReplaceAll(pattern, NameToken, name)
-}
-
-func escaped(text string, mustEscape func(rune) bool) string {
-	var out strings.Builder
-	for _, r := range text {
-		if !mustEscape(r) {
-			out.WriteRune(r)
-			continue
-		}
-		for _, b := range []byte(string(r)) {
-			fmt.Fprintf(&out, "%%%02X", b)
-		}
-	}
-	return out.String()
+	return text // a bare % means itself
 }

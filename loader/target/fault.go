@@ -1,6 +1,9 @@
 package target
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // FaultKind says what the loader should do about a target's error.
 type FaultKind uint8
@@ -36,6 +39,11 @@ type Fault struct {
 func (f *Fault) Error() string { return f.Err.Error() }
 
 func (f *Fault) Unwrap() error { return f.Err }
+
+// Faultf makes a Fault, as fmt.Errorf makes an error.
+func Faultf(kind FaultKind, format string, args ...any) error {
+	return &Fault{Kind: kind, Err: fmt.Errorf(format, args...)}
+}
 
 // KindOf returns the kind of a target's error, or 0.
 func KindOf(err error) FaultKind {

@@ -39,7 +39,7 @@ func classify(err error) error {
 	}
 	s, plain := statusOf(err), inWords(err)
 	fault := func(kind target.FaultKind, format string) error {
-		return &target.Fault{Kind: kind, Err: fmt.Errorf(format, plain)}
+		return target.Faultf(kind, format, plain)
 	}
 	switch code := s.Code(); {
 	case (code == codes.ResourceExhausted || code == codes.InvalidArgument) && isAboutSize(s.Message()):

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/target"
 )
@@ -70,7 +71,7 @@ func (s historyStore) Put(ctx context.Context, items []history.Item) error {
 	for _, item := range items {
 		write := &pb.Write{Operation: &pb.Write_Delete{Delete: s.name(item.ID)}, CurrentDocument: mustNotExist}
 		if item.Body != nil {
-			write.Operation = &pb.Write_Update{Update: s.encode(s.name(item.ID), item.Body[4:len(item.Body)-1])}
+			write.Operation = &pb.Write_Update{Update: s.encode(s.name(item.ID), document.Elements(item.Body))}
 		}
 		if item.Revision != "" {
 			write.CurrentDocument = unchangedSince([]byte(item.Revision))

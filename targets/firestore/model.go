@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/docload/docload/loader/document"
@@ -101,10 +100,10 @@ func appendIDText(dst []byte, v bsoncore.Value) ([]byte, error) {
 		return append(dst, document.AsDecimal(v).String()...), nil
 	case bsoncore.TypeDouble:
 		if f := v.Double(); !math.IsNaN(f) && !math.IsInf(f, 0) {
-			return strconv.AppendFloat(dst, f+0, 'f', -1, 64), nil
+			return strconv.AppendFloat(dst, f+0, 'f', -1, 64), nil // adding 0 turns -0 into 0, so both give one ID
 		}
 	case bsoncore.TypeBinary:
-		if subtype, id := v.Binary(); subtype == bson.TypeBinaryUUID && len(id) == 16 {
+		if id, isUUID := document.AsUUID(v); isUUID {
 			return document.AppendUUID(dst, id), nil
 		}
 	}

@@ -3,7 +3,6 @@ package firestore
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 
@@ -91,5 +90,5 @@ func wouldChange(w *target.Write, stored bsoncore.Document) bool {
 
 // changedMeanwhile is the failure of a precondition that the loader did not ask for. Nothing was applied.
 func changedMeanwhile(err error) error {
-	return &target.Fault{Kind: target.Throttled, Err: fmt.Errorf("something else changed a document as it was being overwritten: %w", inWords(err))}
+	return target.Faultf(target.Throttled, "something else changed a document as it was being overwritten: %w", inWords(err))
 }

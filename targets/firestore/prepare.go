@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 
-	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/docload/docload/loader/document"
@@ -203,7 +202,7 @@ func (p *preparer) timeOrBytes(name []byte, v bsoncore.Value) error {
 		return p.vector(name, numbers)
 	}
 	subtype, data := v.Binary()
-	if subtype == bson.TypeBinaryUUID && len(data) == 16 {
+	if _, isUUID := document.AsUUID(v); isUUID {
 		return p.asText(name, v, "a UUID is stored as its text")
 	}
 	if subtype != 0 {

@@ -14,6 +14,7 @@ import (
 	pb "cloud.google.com/go/firestore/apiv1/firestorepb"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
+	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/target"
 )
@@ -37,7 +38,7 @@ func selecting(paths []string) *pb.StructuredQuery_Projection {
 	projection := &pb.StructuredQuery_Projection{Fields: []*fieldReference{{FieldPath: nameField}}}
 	selected := map[string]bool{"": true}
 	for _, path := range paths {
-		top, _, _ := strings.Cut(path, ".")
+		top := document.TopField(path)
 		for _, name := range []string{top, path} {
 			if !selected[name] && !isReserved([]byte(name)) {
 				selected[name], projection.Fields = true, append(projection.Fields, &fieldReference{FieldPath: fieldPath([]string{name})})

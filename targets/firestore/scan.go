@@ -56,8 +56,9 @@ func (t *Target) Scan(ctx context.Context, scan target.Scan, visit func(target.S
 func (t *Target) scan(ctx context.Context, scan target.Scan, fields *pb.StructuredQuery_Projection, visit func(target.Stored) error) error {
 	const largestPage = 2000
 	last := []byte(scan.After)
-	var passedOver int64 // documents of other shapes; each makes the pages larger
-	for left := cmp.Or(scan.Limit, 1<<62); left > 0; {
+	var passedOver int64    // documents of other shapes; each makes the pages larger
+	const noLimit = 1 << 62 // leaves room to add those
+	for left := cmp.Or(scan.Limit, noLimit); left > 0; {
 		query, pageSize := t.pageAfter(scan, last), min(left+passedOver, largestPage)
 		query.Select, query.Limit = fields, wrapperspb.Int32(int32(pageSize))
 		limited, cancel := context.WithTimeout(ctx, cmp.Or(scan.Timeout, target.DefaultTimeout))

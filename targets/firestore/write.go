@@ -3,7 +3,6 @@ package firestore
 import (
 	"context"
 	"errors"
-	"fmt"
 	"regexp"
 	"strings"
 	"time"
@@ -66,7 +65,7 @@ func (t *Target) batchWrite(ctx context.Context, writes []encodedWrite) error {
 		return classify(err)
 	}
 	if len(response.GetStatus()) != len(writes) {
-		return &target.Fault{Kind: target.Transient, Err: fmt.Errorf("the server gave %d outcomes for %d writes", len(response.GetStatus()), len(writes))}
+		return target.Faultf(target.Transient, "the server gave %d outcomes for %d writes", len(response.GetStatus()), len(writes))
 	}
 	for i, outcome := range response.GetStatus() {
 		w := writes[i]

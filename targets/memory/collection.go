@@ -2,7 +2,6 @@ package memory
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -99,14 +98,14 @@ func matchKey(doc []byte, fields []string) string {
 func (c *collection) apply(w *target.Write, revision int64) error {
 	key := keyOf(w.ID)
 	if (w.Op == target.Append) != (c.rules.TimeField != "") {
-		return &target.Fault{Kind: target.Invalid, Err: errors.New("a time series takes Appends, and nothing else does")}
+		return target.Faultf(target.Invalid, "a time series takes Appends, and nothing else does")
 	}
 	stored, exists := c.docs[key]
 	isBlind := w.Op == target.Put || w.Op == target.Append || w.Op == target.Delete && w.Guard == nil
 	switch {
 	case isBlind:
 	case w.Op == target.Create && exists, w.Op != target.Create && (!exists || !bytes.Equal(w.Guard, stored.Guard)):
-		return &target.Fault{Kind: target.Conflict, Err: errors.New("the stored document is not the one expected")}
+		return target.Faultf(target.Conflict, "the stored document is not the one expected")
 	}
 	if w.Op == target.Delete {
 		delete(c.docs, key)
@@ -116,7 +115,7 @@ func (c *collection) apply(w *target.Write, revision int64) error {
 	if w.Op == target.Patch {
 		doc = patched(stored.Doc, w.Changes, 0)
 	} else {
-		doc = bsoncore.BuildDocument(nil, bsoncore.AppendValueElement(nil, document.IDField, w.ID), document.Body(w.Doc))
+		doc = document.WithID(w.Doc, w.ID)
 	}
 	if err := c.check(w.Op, key, doc); err != nil {
 		return err

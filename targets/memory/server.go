@@ -4,7 +4,6 @@ package memory
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -100,13 +99,15 @@ type lateCall struct {
 func (s *Server) locked(work func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.late = slices.DeleteFunc(s.late, func(call lateCall) bool {
+	var notDue []lateCall
+	for _, call := range s.late {
 		if s.now().Before(call.due) {
-			return false
+			notDue = append(notDue, call)
+		} else {
+			call.apply()
 		}
-		call.apply()
-		return true
-	})
+	}
+	s.late = notDue
 	work()
 }
 

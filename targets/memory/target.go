@@ -3,7 +3,6 @@ package memory
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -146,7 +145,7 @@ func (t *Target) Fetch(ctx context.Context, lookup target.Lookup, visit func(tar
 // Scan implements target.Target, in the order of the keys.
 func (t *Target) Scan(ctx context.Context, scan target.Scan, visit func(target.Stored) error) error {
 	if scan.Query != nil {
-		return &target.Fault{Kind: target.Unsupported, Err: errors.New("--query is for MongoDB")}
+		return target.Faultf(target.Unsupported, "--query is for MongoDB")
 	}
 	docs, err := t.sorted(ctx, Scan)
 	if err != nil {

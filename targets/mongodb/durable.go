@@ -2,7 +2,6 @@ package mongodb
 
 import (
 	"context"
-	"errors"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -30,7 +29,7 @@ func confirmDuplicates(ctx context.Context, in *mongo.Collection, ids []bsoncore
 	return confirmDurable(ctx, in, filter, stored)
 }
 
-var errNotDurable = &target.Fault{Kind: target.Transient, Err: errors.New("the write concern was not met: some documents are on the primary, but not yet on a majority")}
+var errNotDurable = target.Faultf(target.Transient, "the write concern was not met: some documents are on the primary, but not yet on a majority")
 
 // confirmDurable returns a Transient fault unless a majority has as many of a filter's documents as were seen.
 func confirmDurable(ctx context.Context, in *mongo.Collection, filter bson.D, seen int64) error {

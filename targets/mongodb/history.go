@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/docload/docload/internal/backoff"
+	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/target"
 )
@@ -33,8 +33,8 @@ func (d *Database) historyCollection() *mongo.Collection {
 
 func (d *Database) historyError(err error) error {
 	if err = classify(err); target.KindOf(err) == target.Denied {
-		return &target.Fault{Kind: target.Denied, Err: fmt.Errorf(
-			"this user may not use the history: %w; grant find, insert, update and remove on %s.%s (the readWrite role has them)", err, d.db.Name(), history.Collection)}
+		return target.Faultf(target.Denied,
+			"this user may not use the history: %w; grant find, insert, update and remove on %s.%s (the readWrite role has them)", err, d.db.Name(), history.Collection)
 	}
 	return err
 }
@@ -110,7 +110,7 @@ func (s historyStore) Put(ctx context.Context, items []history.Item) error {
 }
 
 func embedded(b *bsoncore.DocumentBuilder) bsoncore.Value {
-	return bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: b.Build()}
+	return document.Object(b.Build())
 }
 
 func (s historyStore) putAll(ctx context.Context, command, list string, statements []bsoncore.Value) error {

@@ -118,8 +118,8 @@ func (t *Target) CheckMatch(ctx context.Context, fields []string) error {
 		}
 	}
 	if hasOther && collation == nil {
-		return &target.Fault{Kind: target.Unsupported, Err: errors.New(
-			"--match compares values exactly, but the index on its fields has a collation, under which different values are one; match by other fields")}
+		return target.Faultf(target.Unsupported,
+			"--match compares values exactly, but the index on its fields has a collation, under which different values are one; match by other fields")
 	}
 	return &target.Fault{Kind: target.Unsupported, Err: fmt.Errorf(
 		"--match needs an index on %s with no collation of its own, or every batch would scan the collection; have it made with --ensure-index %s",

@@ -3,7 +3,6 @@ package mongodb
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -110,41 +109,11 @@ func unlessDenied(err error) error {
 	return err
 }
 
-// sharding is how a collection is spread over shards.
-type sharding struct {
-	isSharded bool
-	isHidden  bool     // the server does not tell
-	fields    []string // of the shard key, other than _id
-}
-
-// loosensIDs reports whether two shards could each hold a document with the same ID. Shards go by a
-// key's bytes, so under a collation that is always so.
-func (s sharding) loosensIDs(collation bson.Raw) bool {
-	return s.isHidden || len(s.fields) > 0 || s.isSharded && collation != nil
-}
-
-func (t *Target) inspectSharding(ctx context.Context) (sharding, error) {
-	if server, err := t.recentHello(ctx); err != nil || !server.isRouter() {
-		return sharding{}, err
-	}
-	var key index
-	err := t.client.Database("config").Collection("collections").FindOne(ctx, bson.D{{Key: "_id", Value: t.db.Name() + "." + t.Name()}}).Decode(&key)
-	switch {
-	case errors.Is(err, mongo.ErrNoDocuments):
-		return sharding{}, nil
-	case isDeclined(err):
-		return sharding{isHidden: true}, nil
-	case err != nil:
-		return sharding{}, classify(err)
-	}
-	return sharding{isSharded: true, fields: slices.DeleteFunc(key.fields(), func(field string) bool { return field == document.IDField })}, nil
-}
-
 // checkPaths refuses the paths that a query would take for operators.
 func checkPaths(flag string, paths ...string) error {
 	for _, path := range paths {
 		if !isPlainPath(strings.Split(path, ".")) {
-			return &target.Fault{Kind: target.Unsupported, Err: fmt.Errorf("%s: MongoDB cannot query the field %q; give it a plain name with --rename", flag, path)}
+			return target.Faultf(target.Unsupported, "%s: MongoDB cannot query the field %q; give it a plain name with --rename", flag, path)
 		}
 	}
 	return nil

@@ -90,10 +90,13 @@ func (Model) Prepare(dst []byte, id bsoncore.Value, record []byte, _ *document.V
 	}
 	dst, start := document.Open(dst)
 	dst = bsoncore.AppendValueElement(dst, document.IDField, id)
-	rest := record[4 : len(record)-1]
+	rest := document.Elements(record)
 	if own, found := document.OwnID(record); found {
-		at := cap(rest) - cap(own.Data) // where its data starts
-		dst, rest = append(dst, rest[:at-len(document.IDField)-2]...), rest[at+len(own.Data):]
+		// Both slices point into the record, and their capacities end at the same byte.
+		dataAt := cap(rest) - cap(own.Data)
+		const headerBytes = 1 + len(document.IDField) + 1 // the type, the name and its NUL
+		dst = append(dst, rest[:dataAt-headerBytes]...)
+		rest = rest[dataAt+len(own.Data):]
 	}
 	dst = document.Close(append(dst, rest...), start)
 	if size := len(dst) - start; size > maxDocumentBytes {

@@ -158,6 +158,7 @@ func (d *Database) Sync(ctx context.Context) error {
 		return nil
 	}
 	if d.incarnation.Load() != nil {
+		// No such item exists. But the delete's majority write concern waits until all earlier writes are durable.
 		if _, err := d.historyCollection().DeleteOne(ctx, bson.D{{Key: "_id", Value: "barrier"}}); err != nil {
 			return d.historyError(err)
 		}
@@ -167,8 +168,8 @@ func (d *Database) Sync(ctx context.Context) error {
 		return err
 	}
 	if server.isRouter() {
-		return &target.Fault{Kind: target.Unsupported, Err: errors.New(
-			"on a sharded cluster only w=majority keeps it from running ahead of the data; use that, or --no-history")}
+		return target.Faultf(target.Unsupported,
+			"on a sharded cluster only w=majority keeps it from running ahead of the data; use that, or --no-history")
 	}
 	now := server.TopologyVersion.ProcessID.Hex() + server.ElectionID.Hex()
 	d.incarnation.CompareAndSwap(nil, &now)

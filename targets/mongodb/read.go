@@ -57,7 +57,7 @@ func find(ctx context.Context, in *mongo.Collection, filter bson.D, settings *op
 func projection(paths []string) bson.D {
 	kept := bson.D{{Key: document.IDField, Value: 1}}
 	for _, path := range paths {
-		top, _, _ := strings.Cut(path, ".")
+		top := document.TopField(path)
 		if isPlainPath([]string{top}) && !slices.ContainsFunc(kept, func(e bson.E) bool { return e.Key == top }) {
 			kept = append(kept, bson.E{Key: top, Value: 1})
 		}

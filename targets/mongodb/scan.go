@@ -3,7 +3,6 @@ package mongodb
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -51,7 +50,7 @@ func (t *Target) Scan(ctx context.Context, scan target.Scan, visit func(target.S
 		return visit(target.Stored{Doc: doc})
 	})
 	if target.KindOf(err) == target.Invalid && scan.Query != nil {
-		return &target.Fault{Kind: target.Unsupported, Err: fmt.Errorf("--query: %w", err)}
+		return target.Faultf(target.Unsupported, "--query: %w", err)
 	}
 	return err
 }

@@ -47,7 +47,7 @@ func keeping(doc []byte, paths [][]string, prefix string) bsoncore.Value {
 			stored = bsoncore.AppendValueElement(stored, name, keepingWithin(inner.Data, rests, prefix+name))
 		}
 	}
-	own := literal(bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: document.Without(doc, paths)})
+	own := literal(document.Object(document.Without(doc, paths)))
 	if stored == nil {
 		return own
 	}

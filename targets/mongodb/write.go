@@ -1,12 +1,9 @@
 package mongodb
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -40,7 +37,7 @@ func (c command) statements(buffer *[]byte, writes []*target.Write, in *layout) 
 	}
 	list, start := document.Open(slices.Grow((*buffer)[:0], target.SizeOf(writes)))
 	for i, w := range writes {
-		list = append(strconv.AppendInt(append(list, byte(bsoncore.TypeEmbeddedDocument)), int64(i), 10), 0)
+		list = document.AppendItemHeader(list, bsoncore.TypeEmbeddedDocument, i)
 		list = c.statement(list, w, in)
 	}
 	*buffer = document.Close(list, start)
@@ -49,7 +46,7 @@ func (c command) statements(buffer *[]byte, writes []*target.Write, in *layout) 
 
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
-var errOutdated = &target.Fault{Kind: target.Conflict, Err: errors.New("the document changed after it was read")}
+var errOutdated = target.Faultf(target.Conflict, "the document changed after it was read")
 
 // Write implements target.Target.
 func (t *Target) Write(ctx context.Context, writes []*target.Write) error {
@@ -116,7 +113,7 @@ func (t *Target) send(ctx context.Context, c command, writes []*target.Write) er
 		switch {
 		case !short || w.Err != nil || w.Op == target.Delete && len(w.Guard) == 0:
 		case slices.Contains(inserts, w.Op):
-			return &target.Fault{Kind: target.Transient, Err: errors.New("the server accounted for only some of the batch")}
+			return target.Faultf(target.Transient, "the server accounted for only some of the batch")
 		default:
 			w.Err = errOutdated
 		}
@@ -153,7 +150,7 @@ func appendFilter(dst []byte, w *target.Write) []byte {
 // in its statement, and only its size is compared.
 func isStill(w *target.Write) bsoncore.Value {
 	const roomInStatement = 15 << 20
-	now, before := document.String("$$ROOT"), literal(bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: w.Before})
+	now, before := document.String("$$ROOT"), literal(document.Object(w.Before))
 	if len(w.Before)+len(w.Doc) > roomInStatement {
 		now, before = object("$bsonSize", now), bsoncore.Value{Type: bsoncore.TypeInt32, Data: w.Before[:4]}
 	}
@@ -176,43 +173,4 @@ func appendUpdate(dst []byte, w *target.Write, in *layout) []byte {
 		dst = bsoncore.AppendBooleanElement(dst, "upsert", true)
 	}
 	return document.Close(dst, start)
-}
-
-// movesShard reports whether a write may change the document's shard key.
-func (t *Target) movesShard(w *target.Write) bool {
-	return slices.ContainsFunc(t.layout().shardKey, func(field string) bool {
-		path := strings.Split(field, ".")
-		switch w.Op {
-		case target.Replace:
-			value := w.Doc.Lookup(path...)
-			return value.Type == 0 || !bytes.Contains(w.Guard, appendEquals(nil, field, value))
-		case target.Patch:
-			return slices.ContainsFunc(w.Changes, func(c document.Change) bool { return c.Path[0] == path[0] })
-		}
-		return false
-	})
-}
-
-// move sends one write as the server needs it to change a shard key: alone, and retryable.
-func (t *Target) move(ctx context.Context, w *target.Write) error {
-	filter := bson.Raw(appendFilter(nil, w))
-	var result *mongo.UpdateResult
-	var err error
-	switch modification, kind := appendModification(nil, w, t.layout()); {
-	case kind == bsoncore.TypeArray:
-		result, err = t.collection.UpdateOne(ctx, filter, []bson.Raw{document.ReadField(modification[4:]).Value.Data})
-	case w.Op == target.Patch:
-		result, err = t.collection.UpdateOne(ctx, filter, bson.Raw(modification))
-	default:
-		result, err = t.collection.ReplaceOne(ctx, filter, bson.Raw(modification))
-	}
-	switch err = classify(err); {
-	case target.KindOf(err) == target.Refused:
-		w.Err = err
-	case err != nil:
-		return err
-	case result.MatchedCount == 0:
-		w.Err = errOutdated
-	}
-	return nil
 }

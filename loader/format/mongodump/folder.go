@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -60,10 +59,13 @@ func ReadFolder(ctx context.Context, listing *source.Listing, namespace string) 
 	if folder.database, folder.Survey, err = choose(all, namespace); err != nil {
 		return nil, err
 	}
+	isChosen := map[string]bool{}
+	for _, part := range folder.Parts {
+		isChosen[part.Name] = true
+	}
 	folder.Files = slices.DeleteFunc(slices.Clone(listing.Files), func(file *source.File) bool {
 		c, isOfDump := described[file]
-		isChosen := slices.ContainsFunc(folder.Parts, func(part format.Part) bool { return part.Name == c.name })
-		isLoaded := isOfDump && isChosen && c.database == folder.database && hasEnding(file, dataEnding)
+		isLoaded := isOfDump && isChosen[c.name] && c.database == folder.database && hasEnding(file, dataEnding)
 		if isLoaded {
 			folder.PartOf[file] = format.Part{Name: c.name, Definition: c.definition}
 		}
@@ -85,14 +87,8 @@ func mayHaveDump(ctx context.Context, listing *source.Listing) bool {
 	return bytes.Contains(text, []byte(`"indexes":[`)) && bytes.Contains(text, []byte(`"collectionName":`))
 }
 
-// plainPath returns a file's whole path, without a query or the extension of its compression.
-func plainPath(file *source.File) string {
-	name := filepath.ToSlash(file.Identity)
-	if query := strings.LastIndexByte(name, '?'); query >= 0 && !strings.HasSuffix(name, path.Base(filepath.ToSlash(file.Name))) {
-		name = name[:query]
-	}
-	return codec.TrimExtension(name)
-}
+// plainPath returns a file's whole path, without the extension of its compression.
+func plainPath(file *source.File) string { return codec.TrimExtension(file.Path()) }
 
 // AskIfSeveral is for a job of one collection.
 func (f *Folder) AskIfSeveral() error {

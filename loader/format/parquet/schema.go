@@ -111,7 +111,7 @@ func readSchema(footer *meta.FileMetaData, hints format.Hints) (*node, error) {
 
 func (b *builder) isNeeded(path string) bool {
 	return b.hints.Needed == nil || slices.ContainsFunc(b.hints.Needed, func(needed string) bool {
-		return strings.HasPrefix(path+".", needed+".") || strings.HasPrefix(needed, path+".")
+		return document.Overlap(path, needed)
 	})
 }
 

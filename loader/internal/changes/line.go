@@ -43,7 +43,7 @@ func appendLine(dst []byte, change client.Change, end []byte) (_ []byte, err err
 	for i, doc := range [...]bsoncore.Document{change.Before, change.After} {
 		value := bsoncore.Value{Type: bsoncore.TypeNull}
 		if doc != nil {
-			value = bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: doc}
+			value = document.Object(doc)
 		}
 		if err == nil {
 			dst, err = encoder.AppendValue(append(dst, [...]string{`,"before":`, `,"after":`}[i]...), value)

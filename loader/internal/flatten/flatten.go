@@ -4,8 +4,6 @@ package flatten
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -87,8 +85,8 @@ func (t *tree) open(ctx context.Context, name string) (target.Target, error) {
 		return nil, err
 	}
 	if found.NoIDs || found.LooseIDs || found.Collate != nil {
-		return nil, &target.Fault{Kind: target.Unsupported, Err: fmt.Errorf(
-			"%s is to hold a subcollection, but it is a view or a time series, has a collation, or is not sharded by _id; load under another name", name)}
+		return nil, target.Faultf(target.Unsupported,
+			"%s is to hold a subcollection, but it is a view or a time series, has a collation, or is not sharded by _id; load under another name", name)
 	}
 	t.inspected.Store(name, opened)
 	return opened, nil
@@ -128,12 +126,12 @@ func (t *tree) fetchBelow(ctx context.Context, name string, lookup target.Lookup
 	}
 	return collection.Fetch(ctx, lookup, func(stored target.Stored) {
 		id := document.AppendPathID(nil, document.Text(document.ID(stored.Doc)))
-		stored.Doc = document.WithID(stored.Doc, bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: id})
+		stored.Doc = document.WithID(stored.Doc, document.Object(id))
 		visit(stored)
 	})
 }
 
-var errInTimeSeries = &target.Fault{Kind: target.Refused, Err: errors.New("a time series has no subcollections; load it into a plain collection")}
+var errInTimeSeries = target.Faultf(target.Refused, "a time series has no subcollections; load it into a plain collection")
 
 // Write implements target.Target.
 func (t *tree) Write(ctx context.Context, writes []*target.Write) error {

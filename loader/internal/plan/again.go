@@ -6,17 +6,19 @@ import (
 	"github.com/docload/docload/loader/internal/numbers"
 )
 
-// applyAgain has an equal content that was delivered again loaded after all, if something that this
-// run does not name has written since. Generated IDs are no other writer's, so those files are exempt.
+// applyAgain is for a file that was delivered again with the same records. It is loaded after all if
+// something that this run does not name has written since. No other file can write to generated IDs, so a
+// file with those stays skipped.
 func (p *planner) applyAgain() error {
 	again := where(p.steps, func(step *Step) bool {
 		d := step.Found
-		return step.Action == Skip && d != nil && step.content == same && d.State == history.Loaded && d.Reserved == 0 && !d.IsBlank() && step.IsDeliveredAgain()
+		isUnchanged := step.Action == Skip && d != nil && step.content == same && d.State == history.Loaded
+		return isUnchanged && d.Reserved == 0 && !d.IsBlank() && step.IsDeliveredAgain()
 	})
 	wroteSince, err := p.lastUnnamedWrite(again)
 	for _, step := range again {
 		if wroteSince(step.Found) {
-			step.Action, step.Reason = Start, "loading again: it was delivered again, and other files were loaded since"
+			step.start("loading again: it was delivered again, and other files were loaded since")
 		}
 	}
 	return err
@@ -40,8 +42,8 @@ func (p *planner) lastUnnamedWrite(steps []*Step) (wroteSince func(*ledger.Deliv
 // lastWriteOutside returns a test of whether anything but a set of deliveries was loaded after one. It
 // looks back as far as a sequence.
 func (p *planner) lastWriteOutside(set numbers.List, backTo int64) (wroteSince func(*ledger.Delivery) bool, err error) {
-	var sequence int64
-	var before numbers.List // what that run loaded before
+	var sequence int64      // of the newest run that loaded something else
+	var before numbers.List // what that run loaded before its last such delivery
 	err = p.past.VisitRuns(backTo, func(run *ledger.Run) bool {
 		var seen numbers.List
 		for number := range run.Deliveries.All() {

@@ -10,8 +10,11 @@ import (
 	"github.com/docload/docload/internal/usage"
 )
 
-// checkLayouts asks what the files' starts have left open, before any of them is written.
+// checkLayouts reads the start of each file that is to be loaded, and asks what those leave open.
 func (p *planner) checkLayouts() error {
+	if err := p.probeLoaded(); err != nil {
+		return err
+	}
 	type origin struct {
 		source int32
 		day    string

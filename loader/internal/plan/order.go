@@ -2,63 +2,84 @@ package plan
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/internal/ledger"
-	"github.com/docload/docload/loader/internal/numbers"
 	"github.com/docload/docload/loader/source"
 )
 
-// farEnd is beyond every day and index.
-const farEnd = 1 << 62
-
-// keepOrder has one rule: a delivery must not undo a later one. The later files are loaded again after
-// it. That is a question if one of them is not there, or may be a leftover.
+// keepOrder has one rule: a delivery must not undo a later one. So the later files are loaded again after
+// it, as its followers. That is a question if one of them is not there, or may be a leftover.
 func (p *planner) keepOrder() error {
-	undoes := p.sequence() // by the steps so far
 	for _, step := range p.steps {
-		step.Undoes = undoes
+		step.Undoes = p.sequence()
 	}
 	if !p.job.KeepsOrder || p.job.Force || p.job.Prune {
 		return nil
 	}
-	var first, suspect *Step // that is loaded; that casts doubt on the untouched files after it
-	var leftovers, unrepeatable, followers []*Step
-	var newest int64 // of the sequences that the steps so far will have
+	order := orderCheck{undoes: p.sequence()}
 	for _, step := range p.steps {
-		switch d := step.Found; {
-		case first == nil || d == nil || d.State == history.Withdrawn || step.Action == Start || step.content == different:
-		case suspect != nil && step.isLeftoverOf(suspect):
-			leftovers = append(leftovers, step)
-		case d.Watermark.Records == 0 && (!step.Loads() || d.Sequence >= newest):
-		case !step.Loads() && d.Sequence < undoes && !step.IsDeliveredAgain():
-		case step.Filter != d.Filter:
-			unrepeatable = append(unrepeatable, step)
-		default:
-			step.Action, step.Reason = Start, "loading again, to follow "+first.File.Name
-			followers = append(followers, step)
-		}
-		if !step.Loads() {
-			continue
-		}
-		first, newest = cmp.Or(first, step), max(newest, p.sequenceOf(step))
-		undoes = min(undoes, p.undoes(step))
-		step.Undoes = undoes
-		if step.castsDoubt() && (suspect == nil || suspect.Found == nil) {
-			suspect = step
+		order.judge(step)
+		if step.Loads() {
+			order.noteLoaded(step, p.sequenceOf(step), p.undoes(step))
 		}
 	}
 	switch {
-	case len(leftovers) > 0:
-		return askAboutLeftovers(suspect, leftovers)
-	case len(unrepeatable) > 0:
-		return askAboutFilter(first, unrepeatable)
+	case len(order.leftovers) > 0:
+		return askAboutLeftovers(order.newSetStart, order.leftovers)
+	case len(order.unrepeatable) > 0:
+		return askAboutFilter(order.firstLoaded, order.unrepeatable)
 	}
 	if err := p.checkLaterAreThere(); err != nil {
 		return err
 	}
-	return p.noteWhatFollowersUndo(followers)
+	return p.noteWhatFollowersUndo(order.followers)
+}
+
+// orderCheck goes through the steps in their order.
+type orderCheck struct {
+	// These describe the steps so far that are loaded.
+	firstLoaded *Step
+	newSetStart *Step // it may begin a new set of files, which reuses the names of an old one
+	newest      int64 // the highest sequence that their deliveries will have
+	undoes      int64 // the lowest of their Undoes
+
+	followers    []*Step
+	leftovers    []*Step // may be of that old set
+	unrepeatable []*Step // should follow, but were loaded under another filter
+}
+
+// judge makes a follower of a step that the earlier ones could undo.
+func (o *orderCheck) judge(step *Step) {
+	d := step.Found
+	hasRecordsInPlace := d != nil && d.State != history.Withdrawn && step.Action != Start && step.content != different
+	if o.firstLoaded == nil || !hasRecordsInPlace {
+		return
+	}
+	if o.newSetStart != nil && step.isLeftoverOf(o.newSetStart) {
+		o.leftovers = append(o.leftovers, step)
+		return
+	}
+	hasNothingToLose := d.Watermark.Records == 0 && (!step.Loads() || d.Sequence >= o.newest)
+	isOlder := !step.Loads() && d.Sequence < o.undoes && !step.IsDeliveredAgain()
+	switch {
+	case hasNothingToLose, isOlder:
+	case step.Filter != d.Filter:
+		o.unrepeatable = append(o.unrepeatable, step)
+	default:
+		step.start("loading again, to follow " + o.firstLoaded.File.Name)
+		o.followers = append(o.followers, step)
+	}
+}
+
+func (o *orderCheck) noteLoaded(step *Step, sequence, undoes int64) {
+	o.firstLoaded = cmp.Or(o.firstLoaded, step)
+	o.newest = max(o.newest, sequence)
+	o.undoes = min(o.undoes, undoes)
+	step.Undoes = o.undoes
+	if step.castsDoubt() && (o.newSetStart == nil || o.newSetStart.Found == nil) {
+		o.newSetStart = step
+	}
 }
 
 // sequenceOf returns the one that a step's delivery will have. Continuing a run does not change it.
@@ -107,114 +128,12 @@ func (s *Step) castsDoubt() bool {
 	return s.File.Dated == nil && s.Found.State == history.Loaded && !s.Found.IsVoid() && s.content != same
 }
 
-// isLeftoverOf reports whether the file may be left from the set that the suspect has begun to replace.
-func (s *Step) isLeftoverOf(suspect *Step) bool {
+// isLeftoverOf reports whether the file may be left from the set that another has begun to replace.
+func (s *Step) isLeftoverOf(newer *Step) bool {
 	if s.content != same || s.IsDeliveredAgain() || s.File.Dated != nil || s.Found.IsBlank() {
 		return false
 	}
-	return !s.Found.IsUnfinished() || suspect.Found != nil && s.Found.Sequence <= suspect.Found.Sequence
-}
-
-// Unlisted is the question about later deliveries that the listing lacks. If it was narrowed to some days or
-// indexes, their files may still be there, and the caller should look at these positions and plan again.
-type Unlisted struct {
-	Days, Indexes numbers.List
-	Question      error
-}
-
-func (u *Unlisted) Error() string { return u.Question.Error() }
-
-func (u *Unlisted) Unwrap() error { return u.Question }
-
-// checkLaterAreThere looks in each series for deliveries that a step would undo, and that no step has.
-func (p *planner) checkLaterAreThere() error {
-	var listed numbers.List
-	var all []*source.Series
-	causes := map[*source.Series][]*Step{} // those that undo more than the ones before them; nil stands for all with {date}
-	for _, step := range p.steps {
-		if step.Found != nil {
-			listed = numbers.Append(listed, step.Found.Number)
-		}
-		series := SeriesOf(step.File)
-		if series == nil {
-			continue
-		}
-		if step.File.Dated != nil && !slices.Contains(all, series) {
-			all = append(all, series)
-		}
-		group := groupOf(step.File)
-		if earlier := causes[group]; step.Loads() && step.Undoes < p.sequence() && (earlier == nil || step.Undoes < earlier[len(earlier)-1].Undoes) {
-			causes[group] = append(earlier, step)
-			if earlier == nil && group != nil {
-				all = append(all, series)
-			}
-		}
-	}
-	listed = numbers.Union(listed)
-	for _, series := range all {
-		steps, isDated := causes[series], causes[series] == nil
-		if isDated {
-			steps = causes[nil]
-		}
-		if err := p.checkSeries(p.past.Series(series), steps, listed, isDated); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// groupOf returns the series within which a file is ordered. All those with {date} take turns, so they are one.
-func groupOf(file *source.File) *source.Series {
-	if file.Dated != nil {
-		return nil
-	}
-	return file.Numbered
-}
-
-func (p *planner) checkSeries(series *ledger.Series, causes []*Step, listed numbers.List, isDated bool) error {
-	if len(causes) == 0 {
-		return nil
-	}
-	later, err := p.past.AtPositions(series, series.Known().Delivered.Within(numbers.Between(PositionOf(causes[0].File), farEnd)), listed)
-	if err != nil {
-		return err
-	}
-	var cause *Step
-	var undone []ledger.Placed
-	var positions numbers.List
-	for _, d := range later {
-		at := slices.IndexFunc(causes, func(step *Step) bool { return step.wouldUndo(d) })
-		if at >= 0 {
-			cause = cmp.Or(cause, causes[at])
-			undone, positions = append(undone, d), numbers.Append(positions, d.At)
-		}
-	}
-	if cause == nil {
-		return nil
-	}
-	unlisted := &Unlisted{Question: askAboutLater(cause, undone, p.lastDay())}
-	if isDated {
-		unlisted.Days = numbers.Union(positions)
-	} else {
-		unlisted.Indexes = numbers.Union(positions)
-	}
-	return unlisted
-}
-
-// lastDay returns the last day that the job's series have had, or have now.
-func (p *planner) lastDay() (last int64) {
-	for _, step := range p.steps {
-		if dated := step.File.Dated; dated != nil {
-			last = max(last, PositionOf(step.File), p.past.Series(dated).Known().Delivered.Last())
-		}
-	}
-	return last
-}
-
-func (s *Step) wouldUndo(d ledger.Placed) bool {
-	hasWritten := d.Watermark.Records > 0 && !d.IsVoid() && (d.State == history.Loaded || d.State == history.Pending)
-	isLater := cmp.Or(cmp.Compare(d.At, PositionOf(s.File)), source.CompareNaturally(d.Place(), s.Place)) > 0
-	return hasWritten && isLater && d.Sequence >= s.Undoes
+	return !s.Found.IsUnfinished() || newer.Found != nil && s.Found.Sequence <= newer.Found.Sequence
 }
 
 // SeriesOf returns the series that orders a file, or nil.

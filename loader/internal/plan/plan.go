@@ -3,10 +3,6 @@
 package plan
 
 import (
-	"cmp"
-	"fmt"
-
-	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/internal/input"
 	"github.com/docload/docload/loader/internal/ledger"
 	"github.com/docload/docload/loader/internal/numbers"
@@ -78,7 +74,15 @@ func Plan(listing []*source.File, job Job, past History, files Files) ([]*Step, 
 	p := planner{job: job, past: past, files: files, state: past.State()}
 	for _, stage := range []func() error{
 		func() error { return p.identify(listing) },
-		p.judgeEach, p.skipTakenBack, p.applyAgain, p.probeLoaded, p.checkLayouts, p.checkIDs, p.checkShrinking, p.checkDay, p.keepOrder, p.probeLoaded, p.checkLayouts,
+		p.judgeEach,
+		p.skipTakenBack,
+		p.applyAgain,
+		p.checkLayouts,
+		p.checkIDs,
+		p.checkShrinking,
+		p.checkDay,
+		p.keepOrder,
+		p.checkLayouts, // of the files that keepOrder has added
 	} {
 		if err := stage(); err != nil {
 			return nil, err
@@ -97,114 +101,3 @@ type planner struct {
 
 // sequence is the one that this run will have.
 func (p *planner) sequence() int64 { return p.state.Sequence + 1 }
-
-// judgeEach decides for each file by itself.
-//
-//	the delivery         its content   action
-//	none                               start
-//	any                  different     start, or without IDs as --if-changed says
-//	withdrawn            same          skip, unless forced
-//	void, or made with
-//	other settings       any           start; likewise under --force and --prune
-//	unfinished           same          continue
-//	loaded               grown         continue
-//	loaded               same          skip
-func (p *planner) judgeEach() error {
-	var changedWithoutIDs []*Step
-	filter := p.job.Filter
-	for _, step := range p.steps {
-		step.Filter = filter
-		if p.job.CountsRecords {
-			filter = filterAfter(filter, step.File)
-		}
-		if step.Found == nil {
-			step.Action = cmp.Or(step.Action, Start)
-			continue
-		}
-		if !p.isChanged(step) {
-			p.judgeUnchanged(step)
-			continue
-		}
-		step.content, step.Action, step.Reason = different, Start, "loading again: its content has changed"
-		isAnswered, err := p.replaceOrAppend(step)
-		if err != nil {
-			return fmt.Errorf("%s: %w", step.File.Name, err)
-		}
-		if !isAnswered {
-			changedWithoutIDs = append(changedWithoutIDs, step)
-		}
-	}
-	return p.askIfChanged(changedWithoutIDs)
-}
-
-// isChanged also suspects a file that has been written anew, if it has documents beyond what its digest
-// can vouch for. That is so after a run with --limit.
-func (p *planner) isChanged(step *Step) bool {
-	d := step.Found
-	return step.content == different || d.State == history.Loaded && d.Reserved > d.Watermark.Records && step.IsDeliveredAgain()
-}
-
-func (p *planner) judgeUnchanged(step *Step) {
-	d := step.Found
-	isWithdrawn := d.State == history.Withdrawn
-	switch {
-	case p.job.Verifies && isWithdrawn && !d.IsTakenBack():
-		step.Reason = reasonCopy
-	case d.IsTakenBack() && step.content == same && !p.job.Force:
-		step.Reason = reasonTakenBack
-	case p.job.Force || p.job.Prune || d.IsTakenBack():
-		step.Action = Start
-	case d.IsVoid() && d.HadNothingToLose():
-		step.Action, step.Reason = Start, "loading again: none of its records were stored"
-	case !isWithdrawn && d.IsVoid():
-		step.Action, step.Reason = Start, "loading again: its documents are gone from the collection"
-	case !isWithdrawn && d.Settings != p.job.Settings:
-		step.Action, step.Reason = Start, "loading again: the settings have changed"
-	case d.Filter != "" && d.Filter != step.Filter:
-		step.Action, step.Reason = Start, "loading again: it was loaded with another --where, --skip or --limit"
-	case step.content != same || d.IsUnfinished():
-		step.Action = Continue
-		if records := d.Watermark.Records; records > 0 {
-			step.Reason = fmt.Sprintf("continuing after record %d", records)
-		}
-	case isWithdrawn:
-		step.Reason = reasonCopy
-	default:
-		step.Reason = "already loaded (--force loads it again)"
-	}
-}
-
-const (
-	reasonCopy      = "its records were loaded under another name (--force loads it too)"
-	reasonTakenBack = "it was undone or unloaded (--force loads it again)"
-)
-
-// replaceOrAppend is for a changed file. It reports false if the user must choose.
-func (p *planner) replaceOrAppend(step *Step) (isAnswered bool, err error) {
-	d, job := step.Found, p.job
-	if !job.GeneratesIDs || d.Reserved == 0 || d.IsTakenBack() && job.IfChanged == "" || job.IfChanged == history.Replace || job.Prune {
-		return true, nil
-	}
-	if job.IfChanged != history.Append || d.State == history.Pending && !job.Force {
-		return job.OnlyAdds, nil
-	}
-	content, err := p.lastMark(step.File)
-	if err != nil {
-		return false, err
-	}
-	wasAppended, err := p.past.WasAppended(d.Name, content)
-	if wasAppended {
-		step.Action, step.Reason = Skip, "this content was appended before"
-	} else {
-		step.Found, step.Other, step.Reason = nil, d, "appending its new content"
-	}
-	return true, err
-}
-
-func (p *planner) lastMark(file *source.File) (last input.Mark, err error) {
-	err = p.files.Marks(file, func(m input.Mark) bool {
-		last = m
-		return true
-	})
-	return last, err
-}

@@ -7,13 +7,12 @@ import (
 
 	"github.com/docload/docload/internal/usage"
 	"github.com/docload/docload/loader/history"
-	"github.com/docload/docload/loader/internal/numbers"
 )
 
 // skipTakenBack leaves out the whole of a delivery under --prune, if a file of it has been undone. The
 // other files alone would have that file's documents pruned.
 func (p *planner) skipTakenBack() error {
-	takenBack := where(p.steps, func(step *Step) bool { return step.Reason == reasonTakenBack })
+	takenBack := where(p.steps, func(step *Step) bool { return step.staysTakenBack })
 	if !p.job.Prune || len(takenBack) == 0 {
 		return nil
 	}
@@ -37,7 +36,7 @@ func (p *planner) checkDay() error {
 	}
 	last := slices.MaxFunc(dated, func(a, b *Step) int { return cmp.Compare(a.File.Day, b.File.Day) })
 	series := p.past.Series(last.File.Dated)
-	later, err := p.past.AtPositions(series, series.Known().Delivered.Within(numbers.Between(PositionOf(last.File)+1, farEnd)), nil)
+	later, err := p.deliveriesFrom(series, PositionOf(last.File)+1, nil)
 	if err != nil {
 		return err
 	}

@@ -63,7 +63,9 @@ func AskAboutKey(files string) error {
 func (p *planner) checkShrinking() error {
 	for _, step := range p.steps {
 		d := step.Found
-		if p.job.Force || step.Action != Start || d == nil || d.IsVoid() || d.IsTakenBack() || d.IsBlank() || step.content != different || step.Err != nil {
+		hasDocuments := d != nil && !d.IsVoid() && !d.IsTakenBack() && !d.IsBlank()
+		isReplaced := step.Action == Start && step.content == different && step.Err == nil
+		if p.job.Force || !hasDocuments || !isReplaced {
 			continue
 		}
 		isEmpty := step.Head.Records == 0

@@ -43,15 +43,22 @@ type Step struct {
 	Undoes   int64 // see ledger.Delivery
 	Err      error // it cannot be read, which ends the run when its turn comes
 
-	content  likeness
-	isProbed bool
-	columns  unique.Handle[string] // of a table, each on a line; many files have the same
-	isCopy   bool                  // Other is a known content
-	hasMore  bool                  // records than that
+	content        likeness
+	isProbed       bool
+	columns        unique.Handle[string] // of a table, each on a line; many files have the same
+	isCopy         bool                  // the file has the records of Other
+	hasMore        bool                  // it has more records after those
+	staysTakenBack bool                  // it is skipped, as it was undone or unloaded
 }
 
 // Loads reports whether the file's records are read and written.
 func (s *Step) Loads() bool { return s.Action >= Continue }
+
+// start has the file loaded from its first record.
+func (s *Step) start(reason string) {
+	s.Action = Start
+	s.Reason = reason
+}
 
 // HasNewContent reports whether the records are others than the delivery has had.
 func (s *Step) HasNewContent() bool { return s.Found == nil || s.content == different }

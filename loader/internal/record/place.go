@@ -95,7 +95,7 @@ func (p placing) moved(path string, root bsoncore.Value) (collection, below stri
 }
 
 func pathID(path string) bsoncore.Value {
-	return bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: document.AppendPathID(nil, []byte(path))}
+	return document.Object(document.AppendPathID(nil, []byte(path)))
 }
 
 // Place returns the ID of a record that has a local ID, in the collection which the pattern gives it.

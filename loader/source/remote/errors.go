@@ -15,7 +15,8 @@ import (
 	"github.com/docload/docload/loader/source"
 )
 
-// classified is an error with a message of its own that also matches one that package source knows.
+// classified is an error that matches only its class, which is one that package source knows. It has no Unwrap
+// on purpose: a cause such as fs.ErrNotExist must not make a final error pass for an absent file.
 type classified struct {
 	error
 	class error

@@ -63,7 +63,8 @@ func connectGCS(life context.Context, anonymous bool) (_ *storage.ObjectsService
 	return service.Objects, nil
 }
 
-// endingWith ends requests with a context. One for a token has none, and holds up all others.
+// endingWith gives each request a context. The OAuth library asks for tokens without one, so a request that
+// hangs would block all others.
 type endingWith struct {
 	ctx context.Context
 	http.RoundTripper

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jdx/go-netrc"
@@ -27,14 +28,21 @@ func Dialers(headers http.Header) map[string]source.Dialer {
 	}
 }
 
+// settingChoices has the values of those settings that do not take just any.
+var settingChoices = map[string][]string{"anonymous": {"true", "false"}, "tls": {"implicit", "explicit"}}
+
 // settingsOf returns a URL's query, which may hold only the known names.
 func settingsOf(server *url.URL, known ...string) (url.Values, error) {
-	for name := range server.Query() {
+	settings := server.Query()
+	for name := range settings {
 		if !slices.Contains(known, name) {
 			return nil, fmt.Errorf("%w: %s:// takes no setting %q after the ?, only %q; write a ? in a name as %%3F", source.ErrNoFiles, server.Scheme, name, known)
 		}
+		if choices := settingChoices[name]; choices != nil && !slices.Contains(choices, settings.Get(name)) {
+			return nil, fmt.Errorf("%w: ?%s= takes %s", source.ErrNoFiles, name, strings.Join(choices, " or "))
+		}
 	}
-	return server.Query(), nil
+	return settings, nil
 }
 
 // login returns the user and password in the URL, or else those in the netrc file.

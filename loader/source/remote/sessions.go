@@ -37,7 +37,8 @@ func (s *sockets) dial(address string) (net.Conn, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.open = append(s.open[:min(len(s.open), 1)], conn) // the first lasts; later ones follow one another
+	// Keep the control connection, which is the first. Earlier data connections are closed by now.
+	s.open = append(s.open[:min(len(s.open), 1)], conn)
 	if s.ctx.Err() != nil {
 		_ = conn.Close()
 	}

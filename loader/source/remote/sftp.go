@@ -32,11 +32,11 @@ func dialSFTP(_ context.Context, server *url.URL) (source.FileSystem, error) {
 		return nil, err
 	}
 	home, _ := os.UserHomeDir()
-	hostFiles := append(settings["known_hosts"], filepath.Join(home, ".ssh", "known_hosts"), "/etc/ssh/ssh_known_hosts")
-	hosts, err := knownhosts.NewDB(slices.DeleteFunc(hostFiles, func(name string) bool {
+	usualFiles := slices.DeleteFunc([]string{filepath.Join(home, ".ssh", "known_hosts"), "/etc/ssh/ssh_known_hosts"}, func(name string) bool {
 		_, err := os.Stat(name)
 		return err != nil
-	})...)
+	})
+	hosts, err := knownhosts.NewDB(append(settings["known_hosts"], usualFiles...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +142,9 @@ func (f *sftpFiles) List(ctx context.Context, dir, _, _ string) (page source.Pag
 			}
 		}
 		for _, entry := range entries {
-			page.Entries = append(page.Entries, sftpInfo(path.Join(dir, entry.Name()), entry))
+			if entry.Mode()&(fs.ModeNamedPipe|fs.ModeSocket|fs.ModeDevice) == 0 {
+				page.Entries = append(page.Entries, sftpInfo(path.Join(dir, entry.Name()), entry))
+			}
 		}
 		return err
 	})

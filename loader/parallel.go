@@ -112,29 +112,6 @@ func (p *part) unstarted() *Summary {
 	return summary
 }
 
-func (p *part) expectedProgress() *Progress {
-	expected := &Progress{TotalFiles: len(p.listing.Files)}
-	for _, file := range p.listing.Files {
-		expected.TotalBytes += max(file.Size, 0)
-	}
-	return expected
-}
-
-func totalProgress(results []*result) (total Progress) {
-	isUnknown := false
-	for _, r := range results {
-		now := r.progress.Load()
-		total.Add(now.Counts.Counts)
-		total.Pruned, total.Bytes, total.TotalBytes = total.Pruned+now.Pruned, total.Bytes+now.Bytes, total.TotalBytes+now.TotalBytes
-		total.FilesDone, total.TotalFiles, total.Active = total.FilesDone+now.FilesDone, total.TotalFiles+now.TotalFiles, append(total.Active, now.Active...)
-		isUnknown = isUnknown || now.TotalBytes < 0
-	}
-	if isUnknown {
-		total.TotalBytes = -1
-	}
-	return total
-}
-
 func (r *result) addTo(total *Summary) {
 	s, name := r.summary, r.part.collection
 	for _, file := range s.Files {

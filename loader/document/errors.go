@@ -9,6 +9,8 @@ import (
 type FieldError struct {
 	Field  string // a dotted path; empty for the record as a whole
 	Reason string
+
+	isTooDeep bool
 }
 
 func (e *FieldError) Error() string {
@@ -28,16 +30,17 @@ func Problem(err error) FieldError {
 	if problem, ok := errors.AsType[*FieldError](err); ok {
 		return *problem
 	}
-	return FieldError{Reason: err.Error()}
+	return FieldError{Reason: err.Error(), isTooDeep: errors.Is(err, ErrTooDeep)}
 }
 
 // Under returns err with the name of the enclosing field put before its path.
 func Under(name string, err error) error {
 	problem := Problem(err)
-	if problem.Field != "" {
+	if problem.Field != "" && !problem.isTooDeep { // which would have a path of two hundred names
 		name += "." + problem.Field
 	}
-	return &FieldError{Field: name, Reason: problem.Reason}
+	problem.Field = name
+	return &problem
 }
 
 // InRow returns err as the fault of one row of a group, counted from 1.
