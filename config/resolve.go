@@ -78,7 +78,9 @@ func (s *Settings) Resolve(command Command, flags *pflag.FlagSet, sources []stri
 	}
 	for _, one := range append([]*Settings{s}, s.Jobs...) {
 		one.Job.Feed.LogEvery = one.LogEvery
-		one.Export.Select, one.Export.Limit, one.Export.Retry = one.Job.Shape.Select, one.Job.Limit, one.Job.Retry
+		one.Export.Select = one.Job.Shape.Select
+		one.Export.Limit = one.Job.Limit
+		one.Export.Retry = one.Job.Retry
 	}
 	return nil
 }

@@ -44,7 +44,8 @@ func (c *columns) child(parent *place, name []byte, position int) *place {
 			parent.byName = map[string]*place{}
 		}
 		child := &place{name: string(name)}
-		parent.byName[child.name], parent.children = child, append(parent.children, child)
+		parent.byName[child.name] = child
+		parent.children = append(parent.children, child)
 		c.places++
 	}
 	return parent.byName[string(name)]
@@ -107,7 +108,8 @@ func (p *place) list(headings []heading, name, path string) []heading {
 		own := heading{name: name + "." + child.name, path: path + "." + child.name, place: child}
 		switch {
 		case p.hasArray:
-			own.name, own.path = name+"["+child.name+"]", path
+			own.name = name + "[" + child.name + "]"
+			own.path = path
 		case !p.hasObject: // the top
 			own.name, own.path = child.name, child.name
 		}
@@ -132,7 +134,8 @@ func selected(all []heading, paths []string) (chosen []heading) {
 			}
 			isFound = true
 			if !isTaken[h.place] {
-				chosen, isTaken[h.place] = append(chosen, h), true
+				chosen = append(chosen, h)
+				isTaken[h.place] = true
 			}
 		}
 		if !isFound {

@@ -46,7 +46,8 @@ func Database(ctx context.Context, database loader.Database, options Options, na
 		if err != nil {
 			return backup, fmt.Errorf("collection %s: %w", backup.Collections[i], err)
 		}
-		all, backup.Documents = append(all, s), backup.Documents+count
+		all = append(all, s)
+		backup.Documents += count
 	}
 	for _, s := range all {
 		names, err := s.publish()
@@ -67,7 +68,8 @@ func (s *series) writeWhole(ctx context.Context, database loader.Database, colle
 	if err := os.MkdirAll(filepath.Dir(s.pattern), 0o777); err != nil {
 		return 0, err
 	}
-	options.Recursive, options.keepsWidths = from.Limits().Path != "", from.Limits().TypedIDs
+	options.Recursive = from.Limits().Path != ""
+	options.keepsWidths = from.Limits().TypedIDs
 	return s.write(ctx, from, options, split)
 }
 

@@ -102,7 +102,8 @@ func eachDocument(ctx context.Context, source loader.Target, options Options, vi
 	if err != nil {
 		return 0, err
 	}
-	shaper, root := selection.NewShaper(&document.Values{}), source.Name()
+	shaper := selection.NewShaper(&document.Values{})
+	root := source.Name()
 	if len(source.Limits().Path.Fields()) > 0 { // then all its paths begin at the top
 		root = ""
 	}

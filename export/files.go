@@ -159,7 +159,8 @@ func (s *series) publish() (names []string, err error) {
 	}
 	names = make([]string, len(hidden))
 	for i := len(hidden) - 1; i >= 0 && err == nil; i-- {
-		names[i], err = s.name(i+1), rename(hidden[i], s.path(i+1))
+		names[i] = s.name(i + 1)
+		err = rename(hidden[i], s.path(i+1))
 	}
 	if err != nil && s.hidden == nil {
 		return nil, fmt.Errorf("%w; the files that lack their names are kept, such as %s", err, hidden[0])

@@ -26,7 +26,8 @@ func visitAll(block []byte, visit visitor) error {
 func relay(ctx context.Context, produce func(context.Context, visitor) error, visit visitor) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	full, spare := make(chan []byte, blocks), make(chan []byte, blocks)
+	full := make(chan []byte, blocks)
+	spare := make(chan []byte, blocks)
 	for range blocks {
 		spare <- nil
 	}

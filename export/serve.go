@@ -69,7 +69,8 @@ func (s Server) Handler() http.Handler {
 
 func (s Server) authorizes(r *http.Request) bool {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	given, wanted := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(s.Token))
+	given := sha256.Sum256([]byte(token))
+	wanted := sha256.Sum256([]byte(s.Token))
 	return subtle.ConstantTimeCompare(given[:], wanted[:]) == 1 && strings.EqualFold(scheme, "Bearer") && s.Token != ""
 }
 
@@ -92,7 +93,8 @@ func (s Server) optionsOf(r *http.Request) (Options, error) {
 			return options, fmt.Errorf("the parameters are since and until, once each, not %q", name)
 		}
 	}
-	options.Since, options.Until = r.Form.Get("since"), r.Form.Get("until")
+	options.Since = r.Form.Get("since")
+	options.Until = r.Form.Get("until")
 	return options, options.Check()
 }
 
@@ -107,7 +109,8 @@ func (s Server) stream(w http.ResponseWriter, r *http.Request, source loader.Tar
 	if r.Method == http.MethodHead {
 		return
 	}
-	out, finish := &lines{to: patientWriter{w}}, func() error { return nil }
+	out := &lines{to: patientWriter{w}}
+	finish := func() error { return nil }
 	if acceptsGzip.MatchString(r.Header.Get("Accept-Encoding")) {
 		header.Set("Content-Encoding", "gzip")
 		compressor := gzip.NewWriter(out.to)

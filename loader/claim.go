@@ -51,12 +51,12 @@ func (r *run) claim(ctx, stopping context.Context, claimer *claim.Claimer) (*cla
 			if r.job.task == verifying && slices.ContainsFunc(steps, func(step *plan.Step) bool { return step.NeedsIDs }) && r.job.NoHistory {
 				return Usagef("only the history knows the IDs of records that have none; leave --no-history out, or give --id")
 			}
-			return r.vetFields(stopping, claimer, steps)
+			return r.checkLostFields(stopping, claimer, steps)
 		})
 	}
 	claimed, err := try()
 	for range r.job.Sources { // each series may have some
-		unlisted, isUnlisted := errors.AsType[*plan.Unlisted](err)
+		unlisted, isUnlisted := errors.AsType[*plan.UnlistedError](err)
 		if !isUnlisted {
 			break
 		}

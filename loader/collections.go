@@ -51,7 +51,10 @@ func CheckIn(ctx context.Context, database Database, job Job, ignoresStored bool
 
 // forChecking returns a dry run that ends once it has its plan.
 func (j Job) forChecking() Job {
-	j.task, j.DryRun, j.Log, j.Progress = checking, true, slog.New(slog.DiscardHandler), nil
+	j.task = checking
+	j.DryRun = true
+	j.Log = slog.New(slog.DiscardHandler)
+	j.Progress = nil
 	return j
 }
 
@@ -87,31 +90,33 @@ func runIn(ctx context.Context, database Database, job Job, run runner) (*Summar
 		job.Changes = source.WithName(job.Changes, example.Name())
 		return run(ctx, example, job)
 	}
-	m := &many{template: template, example: example, given: job, job: job.withDefaults()}
+	m := &multiRun{template: template, example: example, given: job, job: job.withDefaults()}
 	summary := &Summary{Files: []*FileSummary{}, Target: strings.Replace(example.String(), "collection "+template.Example(), "collections "+job.Collection, 1)}
-	started, billedBefore := time.Now(), database.Billed()
+	started := time.Now()
+	billedBefore := database.Billed()
 	err = m.run(ctx, summary, run)
 	summary.Seconds = time.Since(started).Seconds()
 	question, _ := errors.AsType[*Question](err)
 	summary.Question = cmp.Or(question, summary.Question)
 	if billed := billedSince(database, billedBefore, summary.Unchanged); billed != nil { // the runs' own counts overlap
 		if would := summary.Billing; would != nil && job.DryRun && job.task == loading {
-			billed.Writes, billed.Deletes = would.Writes, would.Deletes
+			billed.Writes = would.Writes
+			billed.Deletes = would.Deletes
 		}
 		summary.Billing = billed
 	}
 	return summary, err
 }
 
-// many is a job whose files go into several collections.
-type many struct {
+// multiRun is a job whose files go into several collections.
+type multiRun struct {
 	template naming.Template
 	example  Target // is not used as a collection, but tells of the database
 	// given is the job as the runs take it, and job has its defaults.
 	given, job Job
 }
 
-func (m *many) run(ctx context.Context, summary *Summary, run runner) error {
+func (m *multiRun) run(ctx context.Context, summary *Summary, run runner) error {
 	if err := m.check(); err != nil {
 		return err
 	}
@@ -123,7 +128,8 @@ func (m *many) run(ctx context.Context, summary *Summary, run runner) error {
 	if err != nil {
 		return cmp.Or(context.Cause(stopping), err)
 	}
-	summary.Days, summary.Gaps = found.scope.describeDays(), found.gapNames()
+	summary.Days = found.scope.describeDays()
+	summary.Gaps = found.gapNames()
 	if len(found.parts) > 1 && m.job.task == loading || m.job.task == checking {
 		if err := m.askAll(ctx, found.parts); err != nil || m.job.task == checking {
 			return err
@@ -153,7 +159,7 @@ func (m *many) run(ctx context.Context, summary *Summary, run runner) error {
 	return worst
 }
 
-func (m *many) check() error {
+func (m *multiRun) check() error {
 	if _, err := m.given.checkFor(m.example); err != nil {
 		return err
 	}
@@ -184,7 +190,7 @@ func (f *findings) gapNames() (names []string) {
 }
 
 // find lists the files once for all. The listing is closed when ctx ends.
-func (m *many) find(ctx, stopping context.Context) (_ *findings, err error) {
+func (m *multiRun) find(ctx, stopping context.Context) (_ *findings, err error) {
 	job := &m.job
 	if _, err := Reach(stopping, m.example); err != nil {
 		return nil, err
@@ -196,7 +202,8 @@ func (m *many) find(ctx, stopping context.Context) (_ *findings, err error) {
 		return nil, err
 	}
 	if job.catchesUp() {
-		found.scope.days, found.scope.isKnown = found.calendar.DaysDue(source.Today(job.Timezone), max(job.Lookback, 0)), found.calendar.HasHadFiles
+		found.scope.days = found.calendar.DaysDue(source.Today(job.Timezone), max(job.Lookback, 0))
+		found.scope.isKnown = found.calendar.HasHadFiles
 	}
 	if found.listing, found.scope, err = job.discover(ctx, stopping, found.scope); err != nil {
 		return nil, err
@@ -215,13 +222,15 @@ func (m *many) find(ctx, stopping context.Context) (_ *findings, err error) {
 		job.Log.Warn("missing: " + gap.Name)
 	}
 	for _, p := range found.parts {
-		p.scope, p.gaps, p.shared = found.scope, found.gapNames(), shared
+		p.scope = found.scope
+		p.gaps = found.gapNames()
+		p.shared = shared
 	}
 	return found, err
 }
 
 // askAll returns the first question or fault of usage that any collection has.
-func (m *many) askAll(ctx context.Context, parts []*part) error {
+func (m *multiRun) askAll(ctx context.Context, parts []*part) error {
 	for _, result := range m.runAll(ctx, parts, m.given.forChecking(), Run) {
 		if _, isUsage := errors.AsType[*UsageError](result.err); isUsage || errors.Is(result.err, ErrStopped) {
 			return result.namedError()

@@ -47,7 +47,8 @@ func (r *run) openDigests(ctx context.Context, history *ledger.Ledger, committer
 		r.job.Log.Info("comparing by digest")
 		return nil
 	}
-	r.outcome.compared, r.outcome.comparedReason = CompareAuto, doubt
+	r.outcome.compared = CompareAuto
+	r.outcome.comparedReason = doubt
 	r.job.Log.Info("comparing without digests: " + doubt)
 	return nil
 }

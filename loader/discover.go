@@ -36,7 +36,8 @@ func (j *Job) scope() scope {
 	}
 	if j.Prune && j.lacksDate() {
 		const aYear = 366
-		named.days, named.newestOnly = numbers.Between(named.days.Last()-aYear, named.days.Last()), true
+		named.days = numbers.Between(named.days.Last()-aYear, named.days.Last())
+		named.newestOnly = true
 	}
 	return named
 }
@@ -133,7 +134,8 @@ func (j *Job) changesFile() string { return source.WithDate(j.Changes, source.To
 // discoverNamed has the run go on with the files that the settings name, or that it was given as its part.
 func (r *run) discoverNamed(ctx, stopping context.Context) error {
 	if part := r.job.part; part != nil {
-		r.listing, r.scope = part.listing.Part(slices.Clone(part.listing.Files)), part.scope
+		r.listing = part.listing.Part(slices.Clone(part.listing.Files))
+		r.scope = part.scope
 		return nil
 	}
 	return r.discover(ctx, stopping, r.job.scope())

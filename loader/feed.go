@@ -29,7 +29,8 @@ func (r *run) loadFeed(ctx, stopping context.Context, w *writing, claimed *claim
 	}
 	defer receiver.Close()
 	name := receiver.Name()
-	counts, check := r.tally.AddFile(name, -1, history.Counts{}), r.checkStream(claimed, w.guard, name)
+	counts := r.tally.AddFile(name, -1, history.Counts{})
+	check := r.checkStream(claimed, w.guard, name)
 	counts.Begin()
 	r.outcome.files = []fileOutcome{{file: &source.File{Name: name}, counts: counts}}
 

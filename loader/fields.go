@@ -14,13 +14,14 @@ import (
 	"github.com/docload/docload/loader/source"
 )
 
-// vetFields returns a question if a file that these settings have not loaded has lost a field.
-func (r *run) vetFields(ctx context.Context, claimer *claim.Claimer, steps []*plan.Step) error {
+// checkLostFields returns a question if a file that these settings have not loaded has lost a field.
+func (r *run) checkLostFields(ctx context.Context, claimer *claim.Claimer, steps []*plan.Step) error {
 	r.watch = fields.NewWatch(claimer.Ledger(), r.job.fieldsHash(), r.job.AcceptFields)
 	if !r.job.overwrites() || r.job.NoHistory || r.job.task == verifying {
 		return nil
 	}
-	read, settings := r.documentReader(ctx, claimer.Ledger()), r.job.fingerprint()
+	read := r.documentReader(ctx, claimer.Ledger())
+	settings := r.job.fingerprint()
 	for _, step := range steps {
 		if !step.Loads() || isStream(step.File) || step.File.IsRejects {
 			continue
@@ -28,7 +29,7 @@ func (r *run) vetFields(ctx context.Context, claimer *claim.Claimer, steps []*pl
 		series := claimer.SeriesKey(step.File)
 		err := r.watch.Open(ctx, series)
 		if err == nil && (step.HasNewContent() || step.Found.Settings != settings) {
-			err = r.watch.Vet(series, step.File.Name, len(steps), func(visit func([]byte) bool) { read(step.File, visit) })
+			err = r.watch.Check(series, step.File.Name, len(steps), func(visit func([]byte) bool) { read(step.File, visit) })
 		}
 		if err != nil {
 			return err
@@ -40,7 +41,8 @@ func (r *run) vetFields(ctx context.Context, claimer *claim.Claimer, steps []*pl
 // recordReader returns a function that calls visit with a file's records until that returns false. It
 // passes over a file that cannot be read, which the load itself will report.
 func (r *run) recordReader(ctx context.Context, history *ledger.Ledger) func(_ *source.File, visit func(*record.Record) bool) {
-	opener, decoder := r.job.opener(r.decoding, history.TypeReader(ctx)), pipeline.NewDecoder(r.decoding)
+	opener := r.job.opener(r.decoding, history.TypeReader(ctx))
+	decoder := pipeline.NewDecoder(r.decoding)
 	return func(file *source.File, visit func(*record.Record) bool) {
 		_ = opener.Each(ctx, file, func(reader *input.Reader, item input.Item, _ input.Mark) bool {
 			return visit(decoder.DecodeAlone(reader, item))
@@ -61,7 +63,8 @@ func (r *run) knownFields(ctx context.Context, claimer *claim.Claimer, claimed *
 	if !r.job.isFeed() && !r.isMending && !slices.ContainsFunc(claimed.Steps, (*plan.Step).Loads) {
 		return nil, nil
 	}
-	history, found := claimer.Ledger(), claimer.Collection()
+	history := claimer.Ledger()
+	found := claimer.Collection()
 	mustLearn := history.HadUnnamedRuns() && !found.Empty && found.TimeField == ""
 	return fields.Open(ctx, history, r.collection, mustLearn, func(visit func(doc []byte)) {
 		read := r.documentReader(ctx, history)

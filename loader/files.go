@@ -84,7 +84,7 @@ func (r *run) forPipeline(w *writing, claimed *claim.Claim, sweeper sweep.Sweepe
 			for _, f := range first {
 				f.Check = inTurn(f.Check, markMended)
 				if w.claimer.Collection().Collate != nil && (r.job.mayUndo() || r.job.Mode == ModeDelete) && !r.job.Force {
-					f.Check = inTurn(f.Check, commit.DistrustSpellings)
+					f.Check = inTurn(f.Check, commit.RestrainTextKeys)
 				}
 				if !yield(f) {
 					return
@@ -95,7 +95,8 @@ func (r *run) forPipeline(w *writing, claimed *claim.Claim, sweeper sweep.Sweepe
 				if !step.Loads() {
 					continue
 				}
-				f, skipped := r.fileOf(w, claimed, i, sweeper, deferred, rows[i].counts), claimed.Steps[firstSkipped:i]
+				f := r.fileOf(w, claimed, i, sweeper, deferred, rows[i].counts)
+				skipped := claimed.Steps[firstSkipped:i]
 				firstSkipped = i + 1
 				for _, earlier := range skipped {
 					f.SkippedBefore += earlier.SkippedRecords()
@@ -112,7 +113,8 @@ func (r *run) forPipeline(w *writing, claimed *claim.Claim, sweeper sweep.Sweepe
 }
 
 func (r *run) fileOf(w *writing, claimed *claim.Claim, i int, sweeper sweep.Sweeper, deferred *settle.Deferred, counts *tally.File) *pipeline.File {
-	step, d := claimed.Steps[i], claimed.Delivery(i)
+	step := claimed.Steps[i]
+	d := claimed.Delivery(i)
 	origin := rejects.Origin{
 		Name:    step.File.Name,
 		Day:     step.File.Day,

@@ -67,7 +67,9 @@ func (r *run) fileBefore(ctx context.Context, file *source.File) (before *source
 	if before != nil || err != nil || dayErr != nil || r.job.hasVersions() || r.job.Prune {
 		return before, err
 	}
-	within.days, within.index, within.mayLackDays = numbers.Between(ledger.DayNumberOf(day)-1, ledger.DayNumberOf(day)), nil, true
+	within.days = numbers.Between(ledger.DayNumberOf(day)-1, ledger.DayNumberOf(day))
+	within.index = nil
+	within.mayLackDays = true
 	return r.findBefore(ctx, file, within)
 }
 

@@ -51,7 +51,9 @@ func (j *Job) selectionHash() string {
 
 // fieldsHash covers the settings that decide which fields a record has.
 func (j Job) fieldsHash() string {
-	j.Mode, j.NewerBy, j.Shape.Set = "", "", slices.Clone(j.Shape.Set)
+	j.Mode = ""
+	j.NewerBy = ""
+	j.Shape.Set = slices.Clone(j.Shape.Set)
 	for i, assignment := range j.Shape.Set {
 		j.Shape.Set[i], _, _ = strings.Cut(assignment, "=")
 	}

@@ -26,7 +26,8 @@ func (r *run) planIndexes(ctx context.Context, found Collection) (err error) {
 	if _, isLacking := errors.AsType[*UsageError](err); isLacking && r.indexer != nil {
 		isWanted := slices.ContainsFunc(settings.Wanted, func(index target.Index) bool { return indexes.Serves(index, job.Match) })
 		if !isWanted && found.Empty {
-			settings.Wanted, r.makesMatchIndex = append(settings.Wanted, target.UniqueOn(job.Match)), true
+			settings.Wanted = append(settings.Wanted, target.UniqueOn(job.Match))
+			r.makesMatchIndex = true
 		}
 		if isWanted || found.Empty {
 			settings.Match, err = job.Match, nil
@@ -39,8 +40,8 @@ func (r *run) planIndexes(ctx context.Context, found Collection) (err error) {
 	return err
 }
 
-// vetMatch refuses fields that no record has. Their unique index would stay, and refuse every later document but one.
-func (r *run) vetMatch(ctx context.Context, claimer *claim.Claimer) error {
+// checkMatchFields refuses fields that no record has. Their unique index would stay, and refuse every later document but one.
+func (r *run) checkMatchFields(ctx context.Context, claimer *claim.Claimer) error {
 	files := r.listing.Files
 	if !r.makesMatchIndex || slices.ContainsFunc(files, isStream) {
 		return nil
@@ -50,7 +51,8 @@ func (r *run) vetMatch(ctx context.Context, claimer *claim.Claimer) error {
 	for _, file := range files {
 		mayHaveKey := false
 		read(file, func(decoded *record.Record) bool {
-			mayHaveKey, fault = decoded.Outcome != record.Rejected, cmp.Or(fault, decoded.Err)
+			mayHaveKey = decoded.Outcome != record.Rejected
+			fault = cmp.Or(fault, decoded.Err)
 			return !mayHaveKey
 		})
 		if mayHaveKey {

@@ -29,7 +29,10 @@ func (r *run) adaptToRejects() error {
 		job.Log.Info("these files hold rejects, so --prune, --skip, --limit and --shard do not apply")
 	}
 	r.originalsFilter = job.filterHash()
-	job.Prune, job.Skip, job.Limit, job.Shard = false, 0, 0, Shard{}
+	job.Prune = false
+	job.Skip = 0
+	job.Limit = 0
+	job.Shard = Shard{}
 	r.isMending = true
 	return nil
 }
@@ -44,7 +47,7 @@ func (r *run) prepareMended(ctx context.Context, history *ledger.Ledger) (mended
 	})
 	mended, r.listing.Files, err = mender.Prepare(ctx)
 	if err == nil && len(mended) > 0 {
-		err = history.VoidDigests(ctx)
+		err = history.InvalidateDigests(ctx)
 	}
 	return mended, err
 }

@@ -72,7 +72,9 @@ func (r *run) summarize() (_ *Summary, err error) {
 	s := &Summary{
 		Counts: result.Counts, Files: []*FileSummary{}, Target: r.target.String(), Days: r.scope.describeDays(), Gaps: r.outcome.gaps, Warnings: result.Warnings,
 	}
-	s.Added, s.Changed, s.Repeated = result.Added, result.Written-result.Added, result.Repeated
+	s.Added = result.Added
+	s.Changed = result.Written - result.Added
+	s.Repeated = result.Repeated
 	s.RejectFiles, err = r.rejects.Close()
 	r.snapshot.Close()
 	if r.digests != nil {
@@ -83,8 +85,10 @@ func (r *run) summarize() (_ *Summary, err error) {
 		s.Files = append(s.Files, f.summary(r.outcome.isRefused))
 	}
 	if s.Read > 0 {
-		s.WaitedFor, s.Compared, s.ComparedReason = r.outcome.waitedFor, r.outcome.compared, r.outcome.comparedReason
-		r.warnOfIdleSettings(s)
+		s.WaitedFor = r.outcome.waitedFor
+		s.Compared = r.outcome.compared
+		s.ComparedReason = r.outcome.comparedReason
+		r.warnOfUnmatchedSettings(s)
 	}
 	s.Billing = billedSince(r.target, r.outcome.billedBefore, s.Unchanged)
 	if r.dryRun != nil {
@@ -114,7 +118,8 @@ func (f fileOutcome) summary(isRefused bool) *FileSummary {
 	var isFinished bool
 	if f.counts != nil {
 		s.Counts, isFinished = f.counts.Result()
-		s.Status, s.Notes = StatusFailed, f.counts.Notes()
+		s.Status = StatusFailed
+		s.Notes = f.counts.Notes()
 	}
 	switch {
 	case f.isWithdrawn:
@@ -136,7 +141,8 @@ func (r *run) addDryRun(s *Summary) error {
 			Text: "the dry run could not remember all that it would write, so a key that comes again may be counted as added or changed twice"})
 	}
 	if s.Billing != nil && r.job.task != verifying {
-		s.Billing.Writes, s.Billing.Deletes = report.Writes, report.Deletes
+		s.Billing.Writes = report.Writes
+		s.Billing.Deletes = report.Deletes
 	}
 	return report.Err
 }
@@ -153,9 +159,9 @@ func (r *run) longestWait(used *pipeline.Pipeline) string {
 	return "database"
 }
 
-// warnOfIdleSettings points at what is probably a mistyped name.
-func (r *run) warnOfIdleSettings(s *Summary) {
-	for _, warning := range r.decoding.Shape.Idle() {
+// warnOfUnmatchedSettings points at what is probably a mistyped name.
+func (r *run) warnOfUnmatchedSettings(s *Summary) {
+	for _, warning := range r.decoding.Shape.UnmatchedPaths() {
 		r.job.Log.Warn(warning)
 	}
 	if r.job.Shape.Where != "" && s.Skipped == s.Read && r.job.Mode != ModeInsertNew && r.job.NewerBy == "" {

@@ -31,7 +31,8 @@ func (p *part) turns() int64 {
 		case file.Size < 0:
 			return mostAtOnce
 		case codec.TrimExtension(file.Name) != file.Name:
-			text, least = text+usualCompression*file.Size, 2 // it may hold far more
+			text += usualCompression * file.Size
+			least = 2 // it may hold far more
 		default:
 			text += file.Size
 		}
@@ -49,7 +50,7 @@ type result struct {
 
 // runAll runs the parts, the earlier first. One that fails does not hold the others up, unless the
 // database is out of reach or the job is stopped.
-func (m *many) runAll(ctx context.Context, parts []*part, job Job, run runner) []*result {
+func (m *multiRun) runAll(ctx context.Context, parts []*part, job Job, run runner) []*result {
 	results := make([]*result, len(parts))
 	for i, p := range parts {
 		results[i] = &result{part: p, summary: p.unstarted()}
@@ -83,7 +84,8 @@ func (m *many) runAll(ctx context.Context, parts []*part, job Job, run runner) [
 
 func (r *result) jobOf(whole Job) Job {
 	job := whole
-	job.part, job.Changes = r.part, source.WithName(job.Changes, r.part.target.Name())
+	job.part = r.part
+	job.Changes = source.WithName(job.Changes, r.part.target.Name())
 	if job.Log != nil {
 		job.Log = slog.New(prefixed{Handler: job.Log.Handler(), prefix: r.part.collection + ": "})
 	}

@@ -87,11 +87,13 @@ func newRun(stopping context.Context, target Target, job *Job) *run {
 
 	r.client = client.New(target, r.caller, pacers, r.lease, client.Settings{BatchBytes: job.BatchBytes, ByMatch: len(job.Match) > 0})
 	r.snapshot = snapshot.New(r.client, r.decoding.Keying)
-	r.collection, r.rejects = r.snapshot, rejects.NewStore(job.Rejects)
+	r.collection = r.snapshot
+	r.rejects = rejects.NewStore(job.Rejects)
 	list := func(client.Change) {}
 	if job.Changes != "" && job.task != checking {
 		r.changes = changes.NewLog(job.changesFile())
-		r.collection, list = changes.Logged(r.snapshot, r.changes), r.changes.Add
+		r.collection = changes.Logged(r.snapshot, r.changes)
+		list = r.changes.Add
 	}
 	if job.DryRun {
 		r.dryRun = dryrun.New(r.snapshot, r.decoding.Keying, list)

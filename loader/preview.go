@@ -65,7 +65,7 @@ func Preview(ctx context.Context, model Model, job Job, count int, visit func(do
 	for _, w := range tally.ListWarnings(v.decoder.TakeWarnings()) {
 		job.Log.Warn(w.String())
 	}
-	for _, warning := range decoding.Shape.Idle() {
+	for _, warning := range decoding.Shape.UnmatchedPaths() {
 		job.Log.Warn(warning)
 	}
 	if v.rejected > 0 {

@@ -12,7 +12,8 @@ func reportProgress(report func(Progress), now func() Progress) (stop func()) {
 	if report == nil {
 		return func() {}
 	}
-	stopped, reported := make(chan struct{}), make(chan struct{})
+	stopped := make(chan struct{})
+	reported := make(chan struct{})
 	go func() {
 		defer close(reported)
 		for running := true; running; report(now()) {
@@ -53,8 +54,12 @@ func totalProgress(results []*result) (total Progress) {
 	for _, r := range results {
 		now := r.progress.Load()
 		total.Add(now.Counts.Counts)
-		total.Pruned, total.Bytes, total.TotalBytes = total.Pruned+now.Pruned, total.Bytes+now.Bytes, total.TotalBytes+now.TotalBytes
-		total.FilesDone, total.TotalFiles, total.Active = total.FilesDone+now.FilesDone, total.TotalFiles+now.TotalFiles, append(total.Active, now.Active...)
+		total.Pruned += now.Pruned
+		total.Bytes += now.Bytes
+		total.TotalBytes += now.TotalBytes
+		total.FilesDone += now.FilesDone
+		total.TotalFiles += now.TotalFiles
+		total.Active = append(total.Active, now.Active...)
 		isUnknown = isUnknown || now.TotalBytes < 0
 	}
 	if isUnknown {

@@ -30,7 +30,7 @@ func (j *Job) opener(decoding pipeline.Decoding, agree func(map[string]string) (
 	if j.isFeed() {
 		options.Format = "ndjson"
 	}
-	hints := format.Hints{Typed: compiled.Typed, Wordless: compiled.Wordless, Arrays: compiled.Arrays, Needed: compiled.Needed(), Agree: agree}
+	hints := format.Hints{Typed: compiled.Typed, NonText: compiled.NonText, Arrays: compiled.Arrays, Needed: compiled.Needed(), Agree: agree}
 	for _, field := range j.keyFields() {
 		hints.Key = append(hints.Key, compiled.Original(field))
 	}

@@ -127,7 +127,7 @@ func (r *run) prepare(ctx, stopping context.Context) (p prepared, err error) {
 	if err != nil {
 		return p, err
 	}
-	if err := r.vetMatch(stopping, p.claimer); err != nil {
+	if err := r.checkMatchFields(stopping, p.claimer); err != nil {
 		return p, err
 	}
 	if p.claimed, err = r.claim(ctx, stopping, p.claimer); err != nil || r.job.task == checking {

@@ -35,7 +35,7 @@ type part struct {
 
 // splitting gathers the parts of one listing.
 type splitting struct {
-	*many
+	*multiRun
 	whole  *source.Listing
 	parts  []*part // in the order of their first files
 	byName map[string]*part
@@ -43,16 +43,17 @@ type splitting struct {
 
 // split gives each file to its collection, or to each of those that it holds. It also returns what
 // those files hold that is not loaded.
-func (m *many) split(ctx context.Context, listing *listed) (_ []*part, notLoaded format.Survey, err error) {
+func (m *multiRun) split(ctx context.Context, listing *listed) (_ []*part, notLoaded format.Survey, err error) {
 	splits, err := m.survey(ctx, listing.Files)
 	if err != nil {
 		return nil, notLoaded, err
 	}
-	s := &splitting{many: m, whole: listing.Listing, byName: map[string]*part{}}
+	s := &splitting{multiRun: m, whole: listing.Listing, byName: map[string]*part{}}
 	for i, file := range listing.Files {
 		if split := splits[i]; split != nil {
 			err = s.addParts(file, split)
-			notLoaded.LeftOut, notLoaded.Missing = append(notLoaded.LeftOut, split.LeftOut...), append(notLoaded.Missing, split.Missing...)
+			notLoaded.LeftOut = append(notLoaded.LeftOut, split.LeftOut...)
+			notLoaded.Missing = append(notLoaded.Missing, split.Missing...)
 		} else if dumped, isDumped := listing.dumped[file]; isDumped && m.template.HasName() {
 			err = s.addPart(file, dumped)
 		} else {
@@ -67,7 +68,7 @@ func (m *many) split(ctx context.Context, listing *listed) (_ []*part, notLoaded
 }
 
 // survey returns nil for each file that is one collection.
-func (m *many) survey(ctx context.Context, files []*source.File) ([]*input.Split, error) {
+func (m *multiRun) survey(ctx context.Context, files []*source.File) ([]*input.Split, error) {
 	splits := make([]*input.Split, len(files))
 	opener := m.job.opener(m.job.decoding(m.example), nil)
 	var surveying errgroup.Group
@@ -101,7 +102,8 @@ func (s *splitting) addParts(file *source.File, split *input.Split) error {
 		if held.IsUnnamed && !isStream(file) {
 			err = s.add(file)
 		} else {
-			err, names = s.addPart(split.FileOf(held), held), append(names, held.Name)
+			err = s.addPart(split.FileOf(held), held)
+			names = append(names, held.Name)
 		}
 		if err != nil {
 			return err
@@ -118,7 +120,8 @@ func (s *splitting) addPart(file *source.File, held format.Part) error {
 	if err != nil {
 		return Usagef("its part %q gives no name for a collection; rename it, or load the parts one by one with --sheet or --records (%v)", held.Name, err)
 	}
-	p.held, p.listing.Files = held, append(p.listing.Files, file)
+	p.held = held
+	p.listing.Files = append(p.listing.Files, file)
 	return nil
 }
 
@@ -167,14 +170,17 @@ func (s *splitting) part(collection string) (*part, error) {
 		return nil, err
 	}
 	p := &part{collection: collection, target: opened, listing: s.emptyListing(), within: s.shareOf(collection)}
-	s.parts, s.byName[collection] = append(s.parts, p), p
+	s.parts = append(s.parts, p)
+	s.byName[collection] = p
 	return p, nil
 }
 
 // emptyListing has no gaps, as the calendar answers for those of the whole job.
 func (s *splitting) emptyListing() *source.Listing {
 	listing := s.whole.Part(nil)
-	listing.AbsentDays, listing.Numbered, listing.Unmarked = nil, nil, nil
+	listing.AbsentDays = nil
+	listing.Numbered = nil
+	listing.Unmarked = nil
 	return listing
 }
 
@@ -205,7 +211,7 @@ func (s *splitting) addSeries() error {
 	return nil
 }
 
-func (m *many) shareOf(collection string) func(context.Context, *listed) (*source.Listing, error) {
+func (m *multiRun) shareOf(collection string) func(context.Context, *listed) (*source.Listing, error) {
 	return func(ctx context.Context, listing *listed) (*source.Listing, error) {
 		parts, _, err := m.split(ctx, listing)
 		if at := slices.IndexFunc(parts, func(p *part) bool { return p.collection == collection }); at >= 0 {

@@ -70,11 +70,14 @@ func ReadStatus(ctx context.Context, target Target, retry Retry) (*Status, error
 
 func statusOf(d *ledger.Delivery) FileStatus {
 	status := FileStatus{Name: d.Name, Index: d.Index(), State: d.State, Updated: d.Updated}
-	if d.IsVoid() && d.State != history.Withdrawn && (d.State == history.Loaded || d.Watermark.Records > 0) {
+	if d.IsCleared() && d.State != history.Withdrawn && (d.State == history.Loaded || d.Watermark.Records > 0) {
 		status.State = history.Cleared
 		return status
 	}
-	status.Counts, status.Mended, status.FirstReject, status.Started = d.Counts, d.Counts.Rejected-d.Rejects(), d.FirstReject, d.Started
+	status.Counts = d.Counts
+	status.Mended = d.Counts.Rejected - d.Rejects()
+	status.FirstReject = d.FirstReject
+	status.Started = d.Started
 	if d.State == history.Loaded {
 		status.Finished = &status.Updated
 	}

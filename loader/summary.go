@@ -106,8 +106,13 @@ type Summary struct {
 // Add adds what another run did, but for its time.
 func (s *Summary) Add(other *Summary) {
 	s.Counts.Add(other.Counts.Counts)
-	s.Pruned, s.Added, s.Changed, s.Repeated = s.Pruned+other.Pruned, s.Added+other.Added, s.Changed+other.Changed, s.Repeated+other.Repeated
-	s.Files, s.RejectFiles, s.Warnings = append(s.Files, other.Files...), append(s.RejectFiles, other.RejectFiles...), append(s.Warnings, other.Warnings...)
+	s.Pruned += other.Pruned
+	s.Added += other.Added
+	s.Changed += other.Changed
+	s.Repeated += other.Repeated
+	s.Files = append(s.Files, other.Files...)
+	s.RejectFiles = append(s.RejectFiles, other.RejectFiles...)
+	s.Warnings = append(s.Warnings, other.Warnings...)
 	s.Question = cmp.Or(s.Question, other.Question)
 	for _, gap := range other.Gaps {
 		if !slices.Contains(s.Gaps, gap) {

@@ -50,8 +50,12 @@ func Undo(ctx context.Context, target Target, changes string, job Job) (*Summary
 		}
 		return history.Unprune(ctx, runs)
 	})
-	summary.Written, summary.Changed, summary.Unchanged, summary.Skipped = result.Restored, result.Restored, result.Already, result.Left
-	summary.Read, summary.Left = result.Restored+result.Already+result.Left, left
+	summary.Written = result.Restored
+	summary.Changed = result.Restored
+	summary.Unchanged = result.Already
+	summary.Skipped = result.Left
+	summary.Read = result.Restored + result.Already + result.Left
+	summary.Left = left
 	if err == nil && result.Left > 0 {
 		err = fmt.Errorf("%w: %d of the documents could not be put back", ErrIncomplete, result.Left)
 	}

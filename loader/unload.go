@@ -28,7 +28,8 @@ func Unload(ctx context.Context, target Target, job Job) (*Summary, error) {
 		}
 		replacer := sweep.NewReplacer(r.deleter(), target)
 		for i := 0; i < len(named) && err == nil; i++ {
-			d, counts := named[i], r.tally.AddFile(named[i].Name, -1, Counts{}.Counts)
+			d := named[i]
+			counts := r.tally.AddFile(named[i].Name, -1, Counts{}.Counts)
 			r.outcome.files[i].counts = counts
 			err = replacer.DeleteFrom(stopping, sweep.File{IDBase: d.IDBase, Reserved: d.Reserved, Tally: counts}, 1)
 		}
@@ -85,7 +86,7 @@ func deliveriesNamed(ctx context.Context, history *ledger.Ledger, names source.N
 		}
 	}
 	named = append(named, slices.DeleteFunc(moved, func(d *ledger.Delivery) bool { return isTaken[d.Place()] })...)
-	keyed := slices.IndexFunc(named, func(d *ledger.Delivery) bool { return d.Reserved == 0 && d.Watermark.Records > 0 && !d.IsVoid() })
+	keyed := slices.IndexFunc(named, func(d *ledger.Delivery) bool { return d.Reserved == 0 && d.Watermark.Records > 0 && !d.IsCleared() })
 	switch {
 	case err != nil:
 		return nil, err

@@ -27,7 +27,11 @@ func verify(ctx context.Context, target Target, job Job) (*Summary, error) {
 
 // forVerifying returns a dry run of every file, which no guard or limit stops.
 func (j Job) forVerifying() Job {
-	j.task, j.DryRun, j.Force, j.MixedIDs, j.MixedColumns = verifying, true, true, true, true
+	j.task = verifying
+	j.DryRun = true
+	j.Force = true
+	j.MixedIDs = true
+	j.MixedColumns = true
 	j.Compare = CompareAlways
 	if j.catchesUp() {
 		const everyDay = 100 * 366
@@ -41,7 +45,8 @@ func (j Job) withAnswers() Job {
 	all := &Threshold{Value: 100, IsPercent: true}
 	j.MaxRejects, j.AcceptFields = all, true
 	if !j.NoHistory {
-		j.IfChanged, j.IfSeen = cmp.Or(j.IfChanged, history.Replace), cmp.Or(j.IfSeen, history.Load)
+		j.IfChanged = cmp.Or(j.IfChanged, history.Replace)
+		j.IfSeen = cmp.Or(j.IfSeen, history.Load)
 	}
 	if j.IfChanged == history.Replace {
 		j.MaxPrune = all

@@ -95,7 +95,9 @@ func (r *run) newPipeline(w *writing, committer pipeline.Committer, anyOrder boo
 func (j *Job) forCommit() commit.Settings {
 	settings := commit.Settings{Mode: j.Mode, NewerBy: j.NewerBy, Compare: j.Compare}
 	if j.task != verifying {
-		settings.Keep, settings.CreatedAt, settings.UpdatedAt = j.Keep, j.CreatedAt, j.UpdatedAt
+		settings.Keep = j.Keep
+		settings.CreatedAt = j.CreatedAt
+		settings.UpdatedAt = j.UpdatedAt
 		settings.SparesOthers = j.isModeImplied && j.Mode == ModeUpsert
 		return settings
 	}

@@ -145,7 +145,8 @@ var echoedValue = regexp.MustCompile(`(?s)^invalid argument ".*" for "(?:-., )?(
 
 func (a *app) start(ctx context.Context, c command, flags *pflag.FlagSet, args []string) error {
 	if c.kind == config.Serve && flags.Changed("collection") { // --collection NAME…
-		a.settings.Collections, args = append(a.settings.Collections, args...), nil
+		a.settings.Collections = append(a.settings.Collections, args...)
+		args = nil
 	}
 	if len(args) > 0 && c.kind&(config.WithSources|config.Undo) == 0 {
 		return loader.Usagef("%s takes only flags; see docload %[1]s --help", c.use)

@@ -29,9 +29,11 @@ func tuneCollector() {
 func followLiveHeap(leastLimit int64) {
 	heap := []runtimemetrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	runtimemetrics.Read(heap)
-	live, withPointers := int64(heap[0].Value.Uint64()), int64(heap[1].Value.Uint64())
+	live := int64(heap[0].Value.Uint64())
+	withPointers := int64(heap[1].Value.Uint64())
 	const runtimeOwn = 12 << 20 // stacks, and the collector's own tables
-	ample, least := runtimeOwn+live+2*withPointers, runtimeOwn+live+max(withPointers/2, live/8)
+	ample := runtimeOwn + live + 2*withPointers
+	least := runtimeOwn + live + max(withPointers/2, live/8)
 	debug.SetMemoryLimit(max(leastLimit, min(ample, highestUsualLimit), least))
 	runtime.AddCleanup(new(*int), followLiveHeap, leastLimit) // a pointer, as tiny plain values are not freed singly
 }

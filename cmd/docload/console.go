@@ -105,7 +105,9 @@ func (h plainHandler) Handle(_ context.Context, record slog.Record) error {
 	case slog.LevelWarn:
 		label, color = "warning: ", 33
 	case slog.LevelError:
-		label, color, line = "error: ", 31, strings.ReplaceAll(line, "\n", "; ")
+		label = "error: "
+		color = 31
+		line = strings.ReplaceAll(line, "\n", "; ")
 	}
 	if h.colored && color != 0 {
 		label = fmt.Sprintf("\x1b[%dm%s\x1b[0m", color, label)

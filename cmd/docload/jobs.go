@@ -71,7 +71,8 @@ func (a *app) runList(ctx context.Context, command streamer, tasks []task) error
 		summary, err := a.runTask(ctx, command, t)
 		a.summary.Add(summary)
 		a.summary.Seconds += summary.Seconds
-		a.jobs, errs = append(a.jobs, jobResult{Name: t.settings.Name, result: resultOf(summary, err)}), append(errs, aboutJob(t.settings.Name, err))
+		a.jobs = append(a.jobs, jobResult{Name: t.settings.Name, result: resultOf(summary, err)})
+		errs = append(errs, aboutJob(t.settings.Name, err))
 		hasWritten = hasWritten || command.writes && !t.job.DryRun && summary.Written+summary.Pruned > 0
 		if rest := tasks[i+1:]; len(rest) > 0 && err != nil && !errors.Is(err, loader.ErrIncomplete) {
 			a.console.logger().Warn(plural(len(rest), "later job") + " did not run")

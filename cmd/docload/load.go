@@ -27,7 +27,9 @@ func (a *app) jobOf(s *config.Settings) (loader.Job, error) {
 		}
 		headers.Add(name, value)
 	}
-	job.Dialers, job.Stop, job.Log = remote.Dialers(headers), a.stopping.Done(), a.console.logger()
+	job.Dialers = remote.Dialers(headers)
+	job.Stop = a.stopping.Done()
+	job.Log = a.console.logger()
 	return job, job.Check()
 }
 

@@ -53,7 +53,8 @@ func (m *metrics) nextRun() (update func(loader.Progress)) {
 	before := m.now.Load()
 	return func(now loader.Progress) {
 		now.Add(before.Counts.Counts)
-		now.Pruned, now.Bytes = now.Pruned+before.Pruned, now.Bytes+before.Bytes
+		now.Pruned += before.Pruned
+		now.Bytes += before.Bytes
 		m.now.Store(&now)
 	}
 }

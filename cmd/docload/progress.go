@@ -36,7 +36,8 @@ func (c *console) newProgress(interval time.Duration) *progress {
 
 func (p *progress) update(now loader.Progress) {
 	if p.started.IsZero() {
-		p.started, p.logged = time.Now().Add(-loader.ProgressEvery), time.Now()
+		p.started = time.Now().Add(-loader.ProgressEvery)
+		p.logged = time.Now()
 		return
 	}
 	switch c := p.console; {

@@ -123,12 +123,14 @@ func loadLines(s *loader.Summary) []string {
 	if s.WaitedFor != "" {
 		first += fmt.Sprintf(" (%s records/s, mostly waiting for the %s)", humanize.Comma(int64(float64(s.Read)/s.Seconds)), s.WaitedFor)
 	}
-	lines, billed := []string{first, describeCounts(s.Counts)}, "billable"
+	lines := []string{first, describeCounts(s.Counts)}
+	billed := "billable"
 	if s.Changed > 0 {
 		lines = append(lines, fmt.Sprintf("of those written, %s added a document and %s changed one", humanize.Comma(s.Added), humanize.Comma(s.Changed)))
 	}
 	if s.DryRun != nil {
-		lines, billed = dryRunLines(s), "would be billable, at most"
+		lines = dryRunLines(s)
+		billed = "would be billable, at most"
 	}
 	if s.Repeated > 0 {
 		lines = append(lines, plural(s.Repeated, "record")+" repeated the key of an earlier one in this run, and overwrote it")

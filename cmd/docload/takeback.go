@@ -11,7 +11,8 @@ func (a *app) undo(ctx context.Context) error {
 	if len(job.Sources) != 1 {
 		return loader.Usagef("name one file that --changes wrote; see docload undo --help")
 	}
-	job.Stop, job.Log = a.stopping.Done(), a.console.logger()
+	job.Stop = a.stopping.Done()
+	job.Log = a.console.logger()
 	return a.withTarget(ctx, "--to", a.settings.To, func(target loader.Target) (err error) {
 		a.summary, err = loader.Undo(ctx, target, job.Sources[0], job)
 		a.console.printSummary(a.summary, err, undoLines)

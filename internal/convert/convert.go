@@ -101,7 +101,8 @@ func ParseHeaderType(name, argument string) (Type, error) {
 	case "date_go", "date_ms":
 		name = "date"
 	case "date_oracle":
-		name, argument = "date", oracleLayout.Replace(strings.ToUpper(argument))
+		name = "date"
+		argument = oracleLayout.Replace(strings.ToUpper(argument))
 	}
 	return Parse(name + "(" + argument + ")")
 }
@@ -140,8 +141,8 @@ func (t Type) TakesWhole(array []byte) bool {
 	return t.name == "array" || t.name == "vector"
 }
 
-// TakesWords reports whether a word such as NULL could be a value of the type.
-func (t Type) TakesWords() bool {
+// AcceptsText reports whether a word such as NULL could be a value of the type.
+func (t Type) AcceptsText() bool {
 	return slices.Contains([]string{"string", "array", "binary", "json", "reference"}, t.name)
 }
 

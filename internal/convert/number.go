@@ -19,8 +19,8 @@ func mayBeGrouped(number []byte, mark byte) bool {
 	return len(rest) == 3 && len(whole) >= 1 && len(whole) <= 3 && whole[0] != '0'
 }
 
-// ShowsMark returns the decimal mark of a number that could have no other, or 0.
-func ShowsMark(number []byte) byte {
+// DecimalMarkOf returns the decimal mark of a number that could have no other, or 0.
+func DecimalMarkOf(number []byte) byte {
 	at := bytes.LastIndexAny(number, ".,")
 	if at < 0 || at == len(number)-1 || len(bytes.Trim(number, "-0123456789., '\u00a0\u202f")) > 0 {
 		return 0

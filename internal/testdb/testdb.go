@@ -142,7 +142,8 @@ func (db *DB) Dump(collection string) map[string]string {
 		testenv.Require(db.t, bson.Unmarshal(raw, &doc))
 		var id string
 		if at := slices.IndexFunc(doc, func(e bson.E) bool { return e.Key == "_id" }); at >= 0 { // a time series has it anywhere
-			id, doc = fmt.Sprint(doc[at].Value), slices.Delete(doc, at, at+1)
+			id = fmt.Sprint(doc[at].Value)
+			doc = slices.Delete(doc, at, at+1)
 		}
 		text, err := bson.MarshalExtJSON(doc, false, false)
 		testenv.Require(db.t, err)

@@ -19,7 +19,8 @@ func MemoryMB(pid int, figure string) int {
 // WatchPeakMB yields the peak of a process's memory once it has ended. The figure that the system gives
 // for a child would not do: it includes its parent's memory, which the child shared before it started.
 func WatchPeakMB(pid int) <-chan int {
-	result, started := make(chan int, 1), time.Now()
+	result := make(chan int, 1)
+	started := time.Now()
 	go func() {
 		peak := 0
 		for now := MemoryMB(pid, "VmHWM"); now > 0; now = MemoryMB(pid, "VmHWM") {

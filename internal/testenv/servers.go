@@ -81,7 +81,9 @@ func StartReplicaSet(name string, size int, args ...string) (*Cluster, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.Servers, hosts, members = append(c.Servers, s), append(hosts, s.Address), append(members, bson.M{"_id": i, "host": s.Address})
+		c.Servers = append(c.Servers, s)
+		hosts = append(hosts, s.Address)
+		members = append(members, bson.M{"_id": i, "host": s.Address})
 	}
 	c.Hosts = strings.Join(hosts, ",")
 	config := bson.M{"_id": name, "members": members, "settings": bson.M{"electionTimeoutMillis": 3000, "heartbeatIntervalMillis": 500}}
@@ -100,13 +102,15 @@ func StartSharded() (*Cluster, error) {
 		if err != nil {
 			return nil, err
 		}
-		sets[name], c.Servers = set, append(c.Servers, set.Servers...)
+		sets[name] = set
+		c.Servers = append(c.Servers, set.Servers...)
 	}
 	router, err := Start("mongos", nil, append([]string{"--configdb", "config/" + sets["config"].Hosts}, mongoFlags...)...)
 	if err != nil {
 		return nil, err
 	}
-	c.Servers, c.Hosts = append(c.Servers, router), router.Address
+	c.Servers = append(c.Servers, router)
+	c.Hosts = router.Address
 	for _, name := range []string{"a", "b"} {
 		if _, err := Admin(context.Background(), c.Hosts, bson.D{{Key: "addShard", Value: fmt.Sprintf("%s/%s", name, sets[name].Hosts)}}); err != nil {
 			return nil, err

@@ -121,8 +121,12 @@ func (s *Server) Restart() error {
 		return err
 	}
 	defer log.Close()
-	cmd, exited := exec.Command(s.path, s.args...), make(chan struct{})
-	cmd.Stdout, cmd.Stderr, cmd.Env, cmd.SysProcAttr = log, log, append(os.Environ(), s.env...), DieWithParent()
+	cmd := exec.Command(s.path, s.args...)
+	exited := make(chan struct{})
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.Env = append(os.Environ(), s.env...)
+	cmd.SysProcAttr = DieWithParent()
 	if err := cmd.Start(); err != nil {
 		return err
 	}

@@ -22,7 +22,8 @@ func pathTo(parent []string, field Field) []string {
 func Diff(before, after []byte) []Change { return appendDiff(nil, nil, before, after) }
 
 func appendDiff(changes []Change, parent []string, before, after []byte) []Change {
-	inBefore, inAfter := NewDraft(before), NewDraft(after)
+	inBefore := NewDraft(before)
+	inAfter := NewDraft(after)
 	for field := range Fields(after) {
 		switch old := inBefore.Get(string(field.Name)); {
 		case old.Equal(field.Value):
@@ -48,9 +49,9 @@ func FieldsToSet(before, merged []byte) []Change {
 	return changes
 }
 
-// FieldsToSetAlone is FieldsToSet for any two documents. It returns nil if a field would have to be removed
+// FieldsToSetOrNil is FieldsToSet for any two documents. It returns nil if a field would have to be removed
 // or moved, or an object be set whole.
-func FieldsToSetAlone(before, after []byte) []Change {
+func FieldsToSetOrNil(before, after []byte) []Change {
 	changes, isEnough := appendFieldsToSet(nil, nil, before, after)
 	if !isEnough || slices.ContainsFunc(changes, func(c Change) bool { return c.Old.Type == bsoncore.TypeEmbeddedDocument }) {
 		return nil
@@ -61,7 +62,8 @@ func FieldsToSetAlone(before, after []byte) []Change {
 // appendFieldsToSet reports false if the object has lost a field or its order, and must be set whole.
 // That happens where one merge replaced it and a later one made it anew.
 func appendFieldsToSet(changes []Change, parent []string, before, merged []byte) ([]Change, bool) {
-	start, rest := len(changes), Elements(before)
+	start := len(changes)
+	rest := Elements(before)
 	for field := range Fields(merged) {
 		var old Field
 		if len(rest) > 0 {
@@ -93,7 +95,8 @@ func Branches(changes []Change, depth int) [][]Change {
 		for n < len(changes) && changes[n].Path[depth] == changes[0].Path[depth] {
 			n++
 		}
-		branches, changes = append(branches, changes[:n]), changes[n:]
+		branches = append(branches, changes[:n])
+		changes = changes[n:]
 	}
 	return branches
 }

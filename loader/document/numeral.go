@@ -48,7 +48,8 @@ func readNumeral(text []byte) (n numeral, length int) {
 	if end < len(text) && text[end] == '.' {
 		point := end
 		digits, end = readDigits(text, point+1, digits)
-		n.form, n.scale = formFraction, end-point-1
+		n.form = formFraction
+		n.scale = end - point - 1
 		if n.scale == 0 {
 			return numeral{}, 0
 		}

@@ -66,7 +66,8 @@ func AppendWith(dst, object []byte, name string, value bsoncore.Value) []byte {
 	isSet := false
 	for field := range Fields(object) {
 		if string(field.Name) == name {
-			dst, isSet = AppendField(dst, field.Name, value), true
+			dst = AppendField(dst, field.Name, value)
+			isSet = true
 		} else {
 			dst = append(dst, field.Raw...)
 		}

@@ -49,9 +49,11 @@ func nativePayload(v bsoncore.Value, kind byte) ([]byte, bool) {
 
 // AppendTime appends the data of a time value. Equal times give equal bytes.
 func (v *Values) AppendTime(dst []byte, t time.Time, field []byte) ([]byte, bsoncore.Type) {
-	unit, warning := time.Millisecond, "time cut to milliseconds, the finest that the target stores"
+	unit := time.Millisecond
+	warning := "time cut to milliseconds, the finest that the target stores"
 	if v.Native {
-		unit, warning = time.Microsecond, "time cut to microseconds, the finest that the target stores"
+		unit = time.Microsecond
+		warning = "time cut to microseconds, the finest that the target stores"
 	}
 	if t.Nanosecond()%int(unit) != 0 {
 		v.Warnings.Add(string(field), warning, 1)
@@ -62,7 +64,7 @@ func (v *Values) AppendTime(dst []byte, t time.Time, field []byte) ([]byte, bson
 	return bsoncore.AppendDateTime(dst, t.UnixMilli()), bsoncore.TypeDateTime
 }
 
-// AppendExactTime appends the data of a time that is not cut yet. Values.AppendFitted must come before a target sees it.
+// AppendExactTime appends the data of a time that is not cut yet. Values.AppendWithTimesCut must come before a target sees it.
 func AppendExactTime(dst []byte, t time.Time) ([]byte, bsoncore.Type) {
 	if t.Nanosecond()%int(time.Millisecond) == 0 {
 		return bsoncore.AppendDateTime(dst, t.UnixMilli()), bsoncore.TypeDateTime
@@ -79,8 +81,8 @@ func asExactTime(v bsoncore.Value) (time.Time, bool) {
 	return time.Unix(int64(binary.LittleEndian.Uint64(payload)), int64(binary.LittleEndian.Uint32(payload[8:]))).UTC(), true
 }
 
-// AppendFitted appends a document with each exact time as AppendTime makes it.
-func (v *Values) AppendFitted(dst, doc []byte) []byte {
+// AppendWithTimesCut appends a document with each exact time as AppendTime makes it.
+func (v *Values) AppendWithTimesCut(dst, doc []byte) []byte {
 	if !bytes.Contains(doc, []byte(nativeTag)) {
 		return append(dst, doc...)
 	}
@@ -93,7 +95,7 @@ func (v *Values) AppendFitted(dst, doc []byte) []byte {
 			dst, kind = v.AppendTime(AppendHeader(dst, 0, field.Name), t, field.Name)
 			dst[header] = byte(kind)
 		case IsContainer(field.Value):
-			dst = v.AppendFitted(AppendHeader(dst, field.Value.Type, field.Name), field.Value.Data)
+			dst = v.AppendWithTimesCut(AppendHeader(dst, field.Value.Type, field.Name), field.Value.Data)
 		default:
 			dst = append(dst, field.Raw...)
 		}

@@ -71,8 +71,13 @@ func (d *Decoder) AppendValue(dst, text []byte) ([]byte, bsoncore.Type, error) {
 
 func (d *Decoder) decode(dst, text []byte, depth int) ([]byte, bsoncore.Type, error) {
 	d.text, d.at = text, 0
-	d.out, d.limit, d.inRecord = dst, len(dst)+document.MaxBytes, depth == 0
-	d.fields, d.open, d.inEscape, d.isMalformed = d.fields[:0], d.open[:0], false, false
+	d.out = dst
+	d.limit = len(dst) + document.MaxBytes
+	d.inRecord = depth == 0
+	d.fields = d.fields[:0]
+	d.open = d.open[:0]
+	d.inEscape = false
+	d.isMalformed = false
 	kind, err := d.value(nil, depth)
 	if err != nil {
 		return dst, 0, err
@@ -125,7 +130,8 @@ func (d *Decoder) number(name []byte) (bsoncore.Type, error) {
 	if length == 0 {
 		return 0, d.explain()
 	}
-	d.out, d.at = out, d.at+length
+	d.out = out
+	d.at += length
 	if kind == bsoncore.TypeInt32 || kind == bsoncore.TypeInt64 {
 		return kind, nil
 	}
@@ -204,7 +210,8 @@ func (d *Decoder) object(name []byte, depth int) (bsoncore.Type, error) {
 		mayBeWrapper bool
 		isPlain      = depth == 0 || d.inEscape // it cannot stand for another value
 	)
-	d.inEscape, d.open = false, append(d.open, first)
+	d.inEscape = false
+	d.open = append(d.open, first)
 	d.out, start = document.Open(d.out)
 	for !d.accept('}') {
 		if len(d.fields) > first && !d.accept(',') || d.peek() != '"' {
@@ -221,7 +228,8 @@ func (d *Decoder) object(name []byte, depth int) (bsoncore.Type, error) {
 			return 0, document.Errorf(string(field), "a field name cannot hold a NUL character; rename it")
 		}
 		if d.out[header+1] == '$' && !isPlain {
-			mayBeWrapper, d.inEscape = true, string(field) == escapeKeyword
+			mayBeWrapper = true
+			d.inEscape = string(field) == escapeKeyword
 		}
 		hash := xxh3.Hash(field)
 		mayBeSeen := seen.add(hash)
@@ -242,7 +250,8 @@ func (d *Decoder) object(name []byte, depth int) (bsoncore.Type, error) {
 	}
 	names := d.fields[first:]
 	mayBeFirestore := len(names) == 2 && !isPlain && (d.out[names[0].start+1] == '_' || d.out[names[1].start+1] == '_')
-	d.fields, d.open = d.fields[:first], d.open[:len(d.open)-1]
+	d.fields = d.fields[:first]
+	d.open = d.open[:len(d.open)-1]
 	d.out = document.Close(d.out, start)
 	if mayRepeat {
 		d.dropRepeats(start)

@@ -37,7 +37,8 @@ func Show(v bsoncore.Value) string {
 func (e Encoder) appendFields(dst, doc []byte, opening, closing byte) (_ []byte, err error) {
 	separator := opening
 	for field := range document.Fields(doc) {
-		dst, separator = append(dst, separator), ','
+		dst = append(dst, separator)
+		separator = ','
 		if opening == '{' {
 			if dst, err = appendQuoted(dst, field.Name); err != nil {
 				return dst, document.Under(string(field.Name), err)

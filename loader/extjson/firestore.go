@@ -44,7 +44,8 @@ func (d *Decoder) unwrapFirestore(name []byte, start int) bsoncore.Type {
 	if !ok {
 		return bsoncore.TypeEmbeddedDocument
 	}
-	d.out, d.wrapper = append(d.out[:start], data...), data
+	d.out = append(d.out[:start], data...)
+	d.wrapper = data
 	return kind
 }
 

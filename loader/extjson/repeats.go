@@ -22,7 +22,8 @@ const filterBits = 1024
 
 // add reports whether a name with this hash may have been added before.
 func (f *nameFilter) add(hash uint64) bool {
-	word, bit := &f[hash%filterBits/64], uint64(1)<<(hash%64)
+	word := &f[hash%filterBits/64]
+	bit := uint64(1) << (hash % 64)
 	seen := *word&bit != 0
 	*word |= bit
 	return seen

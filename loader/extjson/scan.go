@@ -71,12 +71,15 @@ func specialBytes(word uint64) uint64 {
 
 // appendString appends the content of the string whose quote is next, and a NUL.
 func (d *Decoder) appendString() (hasEscapes, ok bool) {
-	text, out, at := d.text, d.out, d.at+1
+	text := d.text
+	out := d.out
+	at := d.at + 1
 	var special, allWords uint64
 	for ; special == 0; at += wordBytes {
 		word := wordAt(text, at)
 		out = binary.LittleEndian.AppendUint64(out, word)
-		special, allWords = specialBytes(word), allWords|word
+		special = specialBytes(word)
+		allWords = allWords | word
 	}
 	surplus := wordBytes - bits.TrailingZeros64(special)/8 // copied from the special byte on
 	at -= surplus
@@ -84,7 +87,8 @@ func (d *Decoder) appendString() (hasEscapes, ok bool) {
 		return true, d.appendEscaped(at)
 	}
 	content := text[d.at+1 : at]
-	d.out, d.at = append(out[:len(out)-surplus], 0), at+1
+	d.out = append(out[:len(out)-surplus], 0)
+	d.at = at + 1
 	return false, allWords&highBits == 0 || utf8.Valid(content)
 }
 
@@ -102,6 +106,7 @@ func (d *Decoder) appendEscaped(at int) bool {
 		return false
 	}
 	out, err := jsontext.AppendUnquote(d.out, text[d.at:at+1])
-	d.out, d.at = append(out, 0), at+1
+	d.out = append(out, 0)
+	d.at = at + 1
 	return err == nil
 }

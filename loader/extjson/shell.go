@@ -57,7 +57,8 @@ func (s *shellText) peek() byte {
 		default:
 			return rest[0]
 		}
-		s.at, s.isShell = len(s.text)-len(rest), true
+		s.at = len(s.text) - len(rest)
+		s.isShell = true
 	}
 }
 
@@ -117,7 +118,8 @@ func (s *shellText) container(closing byte, item func() error) error {
 	s.at++
 	separator := ""
 	err := s.list(closing, func() error {
-		s.out, separator = append(s.out, separator...), ","
+		s.out = append(s.out, separator...)
+		separator = ","
 		return item()
 	})
 	s.out = append(s.out, closing)
@@ -223,7 +225,8 @@ func (s *shellText) construct(name string, depth int) error {
 	start := len(s.out)
 	err := s.list(')', func() error {
 		err := s.value(depth + 1)
-		arguments, s.out = append(arguments, string(s.out[start:])), s.out[:start]
+		arguments = append(arguments, string(s.out[start:]))
+		s.out = s.out[:start]
 		return err
 	})
 	if err != nil {

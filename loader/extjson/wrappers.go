@@ -84,7 +84,9 @@ func (d *Decoder) unwrap(name []byte, start int) (bsoncore.Type, error) {
 	)
 	for field := range document.Fields(d.wrapper) {
 		if known, ok := wrappers[string(field.Name)]; ok && keyword == nil {
-			found, keyword, w.value = known, field.Name, field.Value
+			found = known
+			keyword = field.Name
+			w.value = field.Value
 		} else {
 			others++
 		}

@@ -91,7 +91,8 @@ type Receiver struct {
 
 // Open takes the spool of a feed and a destination, with all that an earlier run left in it.
 func Open(address, destination string, options Options, log *slog.Logger) (*Receiver, error) {
-	options.IdleTimeout, options.LogEvery = cmp.Or(options.IdleTimeout, defaultIdleTimeout), cmp.Or(options.LogEvery, DefaultLogEvery)
+	options.IdleTimeout = cmp.Or(options.IdleTimeout, defaultIdleTimeout)
+	options.LogEvery = cmp.Or(options.LogEvery, DefaultLogEvery)
 	s, err := openSpool(options.Dir(), address, destination, cmp.Or(options.SpoolBytes, defaultSpoolBytes), log)
 	if err != nil {
 		return nil, fmt.Errorf("the spool in %s (--spool): %w", options.Dir(), err)
@@ -129,7 +130,8 @@ func (r *Receiver) Receive(parent context.Context) error {
 }
 
 func (r *Receiver) doChores(ctx context.Context) error {
-	sealing, logging := time.NewTicker(sealEvery), time.NewTicker(r.options.LogEvery)
+	sealing := time.NewTicker(sealEvery)
+	logging := time.NewTicker(r.options.LogEvery)
 	defer sealing.Stop()
 	defer logging.Stop()
 	for {

@@ -70,7 +70,8 @@ type spool struct {
 func openSpool(parent, address, destination string, limit int64, log *slog.Logger) (*spool, error) {
 	id := fmt.Sprintf("%.8x", sha256.Sum256([]byte(address+"\n"+destination)))
 	s := &spool{dir: filepath.Join(parent, id), name: address, id: id, limit: limit, log: log, base: idbase.New()}
-	s.changed, s.lock = sync.NewCond(&s.mu), flock.New(filepath.Join(s.dir, "lock"))
+	s.changed = sync.NewCond(&s.mu)
+	s.lock = flock.New(filepath.Join(s.dir, "lock"))
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -138,7 +139,8 @@ func (s *spool) size() int64 {
 func (s *spool) write(ctx context.Context, lines []byte) error {
 	s.writing.Lock()
 	if s.open == nil && s.err == nil {
-		s.sequence, s.base = s.sequence+1, s.base.ForFile(1)
+		s.sequence++
+		s.base = s.base.ForFile(1)
 		s.open, s.err = os.OpenFile(filepath.Join(s.dir, fmt.Sprintf("v1-%016d-%x.ndjson", s.sequence, s.base[:])), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	}
 	if s.err == nil {

@@ -137,7 +137,8 @@ func (r *backupReader) openCollection(name string, offset int64) error {
 	level := backupLevel{path: name, root: name, err: parent.err}
 	switch {
 	case parent.path != "": // one tool names a subcollection by its whole path
-		level.path, level.root = parent.path+"/"+name[strings.LastIndexByte(name, '/')+1:], parent.root
+		level.path = parent.path + "/" + name[strings.LastIndexByte(name, '/')+1:]
+		level.root = parent.root
 	case slices.ContainsFunc(r.parts, func(part Part) bool { return part.Name == name }):
 		return fmt.Errorf("the collection %q is there twice; join the two", name)
 	case !r.wanted.All && name != r.wanted.Name:
@@ -172,7 +173,8 @@ func (r *backupReader) openDocument(key string) (Record, error) {
 	level := backupLevel{holds: holdsFields, key: key, path: parent.path + "/" + key, root: parent.root, err: parent.err}
 	level.isKeyless = parent.holds == holdsListedDocuments && parent.path == parent.root
 	if strings.Contains(key, "/") { // its path is left without it, so that it leads nowhere else
-		level.path, level.err = parent.path+"/", fmt.Errorf("the key %.80q has a slash, so no path leads through it; change the key", key)
+		level.path = parent.path + "/"
+		level.err = fmt.Errorf("the key %.80q has a slash, so no path leads through it; change the key", key)
 	}
 	isObject := r.tokens.PeekKind() == '{'
 	level.line = r.tokens.line()
@@ -190,7 +192,8 @@ func (r *backupReader) openDocument(key string) (Record, error) {
 }
 
 func (r *backupReader) addField(level *backupLevel, quoted jsontext.Value) error {
-	name, start := string(quoted[1:len(quoted)-1]), len(level.fields)
+	name := string(quoted[1 : len(quoted)-1])
+	start := len(level.fields)
 	level.fields = append(append(append(level.fields, ','), quoted...), ':')
 	if name == r.kind.field && r.tokens.PeekKind() == '{' {
 		level.fields = level.fields[:start]
@@ -204,9 +207,11 @@ func (r *backupReader) addField(level *backupLevel, quoted jsontext.Value) error
 	if err != nil {
 		return err
 	}
-	level.fields, level.hasPath = append(level.fields, value...), level.hasPath || name == document.PathField
+	level.fields = append(level.fields, value...)
+	level.hasPath = level.hasPath || name == document.PathField
 	if name == document.IDField {
-		level.ownID, level.fields = slices.Clone(value), level.fields[:start]
+		level.ownID = slices.Clone(value)
+		level.fields = level.fields[:start]
 	}
 	if len(level.fields) > MaxRecordBytes {
 		return errValueTooLong
@@ -247,7 +252,8 @@ func (r *backupReader) recordOf(level, collection backupLevel) Record {
 	add := func(name, value string) {
 		text, _ = jsontext.AppendQuote(append(append(append(text, `,"`...), name...), `":`...), value) // it was unquoted
 	}
-	ownName, isBelow := document.IDField, len(r.open) > 2 || r.kind.isCollection && len(r.open) > 1
+	ownName := document.IDField
+	isBelow := len(r.open) > 2 || r.kind.isCollection && len(r.open) > 1
 	if !level.isKeyless {
 		add(document.IDField, level.key)
 		ownName = document.InnerIDField

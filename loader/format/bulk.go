@@ -50,7 +50,7 @@ func newBulk(w *window, options setup) Reader {
 	r.layout.Description = "Elasticsearch bulk request"
 	r.layout.note("each action and the line after it are one document; --format ndjson makes one of every line")
 	r.index = bytes.Clone(lastGroup(bulkIndex, w.data[:w.find(0, '\n')+1]))
-	r.layout.decide("%q", r.index)
+	r.layout.addToFingerprint("%q", r.index)
 	return r
 }
 

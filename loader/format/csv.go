@@ -103,7 +103,7 @@ func newTable(w *window, options setup, candidates string) (Reader, error) {
 	r.fill()
 	r.settleQuotes(header)
 	r.mayEscape = options.Quoting == "" && slices.ContainsFunc(r.ahead, func(row Record) bool { return showsEscapedNull(row.Text) })
-	r.layout.decide("%v %v %d", r.cells, r.mayEscape, r.rows.width)
+	r.layout.addToFingerprint("%v %v %d", r.cells, r.mayEscape, r.rows.width)
 	return r, r.inferTypes(header)
 }
 

@@ -29,9 +29,9 @@ func (r *csvReader) appendCell(dst []byte, c *column, cell []byte, scratch *Scra
 		}
 	}
 	switch {
-	case c.isWordless && len(trimPadding(cell)) == 0:
+	case c.isNonText && len(trimPadding(cell)) == 0:
 		return dst, 0, nil
-	case r.nulls.inText(cell), c.isWordless && r.nulls.inNumbers(cell):
+	case r.nulls.inText(cell), c.isNonText && r.nulls.inNumbers(cell):
 		scratch.Values.Warnings.Add(c.path, "a marker of a missing value is taken for an empty cell; --null lists others", 1)
 		return dst, 0, nil
 	case c.declared != nil:
@@ -75,11 +75,11 @@ func (c *column) appendInferred(dst, cell []byte) ([]byte, bsoncore.Type, bool) 
 		if sign := infinitySign(cell); sign != 0 {
 			return bsoncore.AppendDouble(dst, math.Inf(sign)), bsoncore.TypeDouble, true
 		}
-		if plain := ungrouped(cell, c.mark); plain != nil && (c.isMarkSure || convert.ShowsMark(cell) == c.mark || !bytes.ContainsAny(cell, ".,")) {
+		if plain := ungrouped(cell, c.mark); plain != nil && (c.isMarkSure || convert.DecimalMarkOf(cell) == c.mark || !bytes.ContainsAny(cell, ".,")) {
 			return appendNumber(dst, plain, c.inferred == typeInt, c.mark)
 		}
 	}
-	mayBeGrouped := kind == bsoncore.TypeDouble && c.inferred == typeInt && !c.isMarkSure && convert.ShowsMark(cell) == 0
+	mayBeGrouped := kind == bsoncore.TypeDouble && c.inferred == typeInt && !c.isMarkSure && convert.DecimalMarkOf(cell) == 0
 	return out, kind, fits && !mayBeGrouped
 }
 

@@ -24,7 +24,7 @@ type column struct {
 	isInferred  bool
 	inferred    string // a cell that does not fit stays text
 	isKey       bool   // and not typed
-	isWordless  bool   // no word is a value of its type
+	isNonText   bool   // no word is a value of its type
 	isPlainText bool   // a cell that is not empty is stored as it stands
 	mark        byte   // the decimal mark of an inferred number
 	isMarkSure  bool   // so the other mark groups thousands
@@ -60,7 +60,7 @@ func (r *csvReader) defineColumns(names []string) error {
 		isTyped := c.declared != nil || slices.Contains(r.options.Typed, c.path)
 		c.isInferred = c.declared == nil && !r.options.isUninferred(c.path)
 		c.isKey = !c.isInferred && !isTyped
-		c.isWordless = c.declared != nil && !c.declared.TakesWords() || slices.Contains(r.options.Wordless, c.path)
+		c.isNonText = c.declared != nil && !c.declared.AcceptsText() || slices.Contains(r.options.NonText, c.path)
 		if !c.unnamed {
 			r.layout.Columns = append(r.layout.Columns, c.name)
 		}
@@ -195,14 +195,17 @@ func (t fieldTree) add(c *column) error {
 			return nestingClash(parentName)
 		case !isKnown:
 			field = &csvField{name: []byte(step.name), index: step.index}
-			parent.isArray, parent.children, t.byName[name] = step.isItem, append(parent.children, field), field
+			parent.isArray = step.isItem
+			parent.children = append(parent.children, field)
+			t.byName[name] = field
 		}
 		if !step.isItem {
 			path = append(path, step.name)
 		}
 		parent, parentName = field, name
 	}
-	parent.column, c.path = c, strings.Join(path, ".")
+	parent.column = c
+	c.path = strings.Join(path, ".")
 	return nil
 }
 

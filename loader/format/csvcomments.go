@@ -117,10 +117,13 @@ func (c *rowCutter) leadingComments() (lines []commentLine, end, consumed int) {
 		case found && len(lines) > 0 && (lines[len(lines)-1].isRemark() || !c.comments.isGuessed):
 			consumed += len(lines)
 			c.skip(end)
-			line.start, lines, end = 0, lines[:0], next-end
+			line.start = 0
+			lines = lines[:0]
+			end = next - end
 			lines = append(lines, line)
 		case found && end < surveyBytes:
-			lines, end = append(lines, line), next
+			lines = append(lines, line)
+			end = next
 		case !found && len(lines) > 0 && len(bytes.Trim(c.data[end:blank], spaces+delimiters)) == 0 && end < surveyBytes:
 			end = min(blank+1, len(c.data))
 		default:

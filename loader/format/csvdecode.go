@@ -35,7 +35,8 @@ func (r *csvReader) appendField(dst []byte, field *csvField, cells [][]byte, scr
 	case r.options.Empty == EmptyNull:
 		kind = bsoncore.TypeNull
 	case r.options.Empty == EmptyText:
-		dst, kind = document.AppendText(dst, nil), bsoncore.TypeString
+		dst = document.AppendText(dst, nil)
+		kind = bsoncore.TypeString
 	}
 	return dst, kind, false, nil
 }
@@ -45,7 +46,8 @@ func (r *csvReader) appendObject(dst []byte, fields []*csvField, cells [][]byte,
 	dst, start := document.Open(dst)
 	for _, field := range fields {
 		if c := field.column; c != nil && c.isPlainText && c.position < len(cells) && r.nulls.isText(cells[c.position]) { // most cells are
-			dst, isFilled = document.AppendText(document.AppendHeader(dst, bsoncore.TypeString, field.name), cells[c.position]), true
+			dst = document.AppendText(document.AppendHeader(dst, bsoncore.TypeString, field.name), cells[c.position])
+			isFilled = true
 			continue
 		}
 		header := len(dst)
@@ -53,7 +55,8 @@ func (r *csvReader) appendObject(dst []byte, fields []*csvField, cells [][]byte,
 		if err != nil {
 			return dst, false, err
 		}
-		dst, isFilled = out, isFilled || hasValue
+		dst = out
+		isFilled = isFilled || hasValue
 		dst[header] = byte(kind)
 		if kind == 0 {
 			dst = dst[:header]

@@ -86,7 +86,8 @@ func (e *evidence) add(cell []byte, line int64, nulls *nullMarkers) {
 		e.withPoint.notInt, e.withComma.notInt = true, true
 	case (cell[0] < 'A' || cell[0] >= 0x80) && isPlaceholder(cell):
 		if e.placeholder == nil {
-			e.placeholder, e.placeholderLine = bytes.Clone(cell), line
+			e.placeholder = bytes.Clone(cell)
+			e.placeholderLine = line
 		}
 	default:
 		e.addWord(cell, line)
@@ -101,7 +102,8 @@ func (e *evidence) addMarker(cell []byte) {
 
 func (e *evidence) addWord(cell []byte, line int64) {
 	if e.words == 0 {
-		e.word, e.wordLine = bytes.Clone(cell), line
+		e.word = bytes.Clone(cell)
+		e.wordLine = line
 	}
 	var buffer [12]byte
 	if e.bools == e.words && isBool(cell) {
@@ -116,7 +118,8 @@ func (e *evidence) addFigure(cell []byte, line int64) {
 	if e.withPoint.misfits && e.withComma.misfits {
 		return
 	}
-	hasPoint, hasComma := bytes.IndexByte(cell, '.') >= 0, bytes.IndexByte(cell, ',') >= 0
+	hasPoint := bytes.IndexByte(cell, '.') >= 0
+	hasComma := bytes.IndexByte(cell, ',') >= 0
 	hasMark := hasPoint || hasComma
 	areAlike := !hasMark && e.withPoint == e.withComma
 	if !e.withPoint.misfits {
@@ -137,9 +140,10 @@ func (e *evidence) addFigure(cell []byte, line int64) {
 		return
 	}
 	mark, _ := scientificNumber(cell)
-	e.shown.add(cmp.Or(mark, convert.ShowsMark(cell)))
+	e.shown.add(cmp.Or(mark, convert.DecimalMarkOf(cell)))
 	if e.doubtful == nil {
-		e.doubtful, e.doubtfulLine = bytes.Clone(cell), line
+		e.doubtful = bytes.Clone(cell)
+		e.doubtfulLine = line
 	}
 }
 

@@ -79,11 +79,15 @@ func (r *csvReader) skipToHeaderLine() (followsComment bool, err error) {
 func (r *csvReader) adoptDelimiter(delimiter byte) {
 	r.rows.dialect = r.options.dialectWith(delimiter, head(r.rows.window))
 	layout := &r.layout
-	layout.Description, layout.Extension = fmt.Sprintf("CSV separated by %q", delimiter), ".csv"
+	layout.Description = fmt.Sprintf("CSV separated by %q", delimiter)
+	layout.Extension = ".csv"
 	if delimiter == '\t' {
 		layout.Description, layout.Extension = "TSV", ".tsv"
 	}
-	layout.Preamble, layout.Head, layout.Separator, layout.Tail = []byte{delimiter}, r.options.byteOrderMark(), "\n", "\n"
+	layout.Preamble = []byte{delimiter}
+	layout.Head = r.options.byteOrderMark()
+	layout.Separator = "\n"
+	layout.Tail = "\n"
 }
 
 // askAboutOneColumn returns a question if a header of one cell may be a title, or spaces may part the cells.

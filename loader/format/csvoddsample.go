@@ -88,7 +88,8 @@ func (r *csvReader) findOddRows(table []Record, header []byte, found []*evidence
 		next := func() (Record, bool) { return table[min(i+1, len(table)-1)], i+1 < len(table) }
 		switch isOdd := r.mayBeOdd(row) && r.whyOdd(row, next) != nil; {
 		case isOdd && !hasOdd:
-			rest, hasOdd = slices.Clone(table[:i]), true
+			rest = slices.Clone(table[:i])
+			hasOdd = true
 		case !isOdd && hasOdd:
 			rest = append(rest, row)
 		}
@@ -130,7 +131,8 @@ func (r *csvReader) findSums(table []Record) {
 // holdsSum reports whether a cell is the sum of those above it. Among very few numbers that may be chance.
 func (r *csvReader) holdsSum(row Record, above []Record, decimalMark byte) bool {
 	const fewestTerms, tolerance = 3, 1e-9
-	sums, terms := make([]float64, len(r.columns)), make([]int, len(r.columns))
+	sums := make([]float64, len(r.columns))
+	terms := make([]int, len(r.columns))
 	for _, earlier := range above {
 		for i, number := range r.numbersIn(earlier, decimalMark) {
 			sums[i] += number

@@ -50,7 +50,8 @@ func (d dialect) judgeQuotes(row []byte, width int, newline byte) quoteEvidence 
 	if err != nil {
 		return quotesStray
 	}
-	evidence, delimiters := quotesUnseen, bytes.Count(row, []byte{d.delimiter})
+	evidence := quotesUnseen
+	delimiters := bytes.Count(row, []byte{d.delimiter})
 	switch hidesDelimiters := delimiters >= len(cells); {
 	case hidesDelimiters && newline != 0 && bytes.IndexByte(row, newline) >= 0:
 		return d.judgeLines(bytes.Split(row, []byte{newline}), width)
@@ -77,7 +78,9 @@ func (d dialect) judgeLines(lines [][]byte, width int) quoteEvidence {
 	if width == 0 {
 		width = cellsIn(lines[0])
 	}
-	rows, filled, areAlike := 0, 0, true
+	rows := 0
+	filled := 0
+	areAlike := true
 	for _, line := range lines[1:] {
 		areAlike = areAlike && (!isFigure(lines[0]) || isFigure(line) || len(bytes.TrimSpace(line)) == 0)
 		if cellsIn(line) == width {

@@ -107,7 +107,8 @@ func (c *rowCutter) row() (Record, error) {
 	}
 	c.unterminated = end == len(c.data)
 	record := c.take(min(end+1, len(c.data)))
-	record.Text, record.Err = c.withoutLineBreak(record.Text), doubt
+	record.Text = c.withoutLineBreak(record.Text)
+	record.Err = doubt
 	return record, nil
 }
 
@@ -141,7 +142,8 @@ func (c *rowCutter) rowEnd(lineEnd int) (end, opening int) {
 			return -1, opening
 		}
 		if at > end {
-			end, longCells = c.lineEnd(at), longCells+1
+			end = c.lineEnd(at)
+			longCells++
 		}
 		if c.quotes == quotesMayEnclose && c.width > 0 && longCells > c.width { // a chain of stray quotes
 			return -1, opening
@@ -197,7 +199,8 @@ func (d dialect) split(row []byte, limit int, scratch *Scratch) ([][]byte, error
 	if d.quotes == quotesMayEnclose && d.judgeQuotes(row, limit, 0) == quotesStray {
 		d.quotes = quotesAreText
 	}
-	scratch.cells, scratch.text = scratch.cells[:0], scratch.text[:0]
+	scratch.cells = scratch.cells[:0]
+	scratch.text = scratch.text[:0]
 	for more := true; more && len(scratch.cells) <= limit; {
 		if d.padded {
 			row = bytes.TrimLeft(row, " ")
@@ -274,7 +277,8 @@ func (d dialect) unquote(row []byte, scratch *Scratch) (cell, rest []byte, isClo
 		if !doubled {
 			return scratch.text[start:], row[end+1:], true
 		}
-		scratch.text, row = append(scratch.text, '"'), row[end+2:]
+		scratch.text = append(scratch.text, '"')
+		row = row[end+2:]
 	}
 }
 

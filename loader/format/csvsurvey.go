@@ -219,7 +219,8 @@ func (o setup) bestSurvey(w *window, candidates string, hasHeader bool) survey {
 	var best survey
 	bestScore := -1
 	for _, delimiter := range []byte(candidates) {
-		s, score := takeSurvey(w, o.dialectWith(delimiter, w.data)), 0
+		s := takeSurvey(w, o.dialectWith(delimiter, w.data))
+		score := 0
 		width := s.width
 		if hasHeader && len(s.rows) > 0 {
 			width = len(s.rows[s.header()].cells)

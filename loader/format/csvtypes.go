@@ -31,7 +31,8 @@ func isNumberType(stored string) bool {
 
 // gather returns what some rows show of each column. The items of one array count together.
 func (r *csvReader) gather(rows []Record) []*evidence {
-	found, byPath := make([]*evidence, len(r.columns)), map[string]*evidence{}
+	found := make([]*evidence, len(r.columns))
+	byPath := map[string]*evidence{}
 	for i, c := range r.columns {
 		found[i] = &evidence{}
 		if c.path != c.name {
@@ -76,7 +77,8 @@ func (r *csvReader) inferTypes(header []byte) error {
 	for i, c := range r.columns {
 		e := found[i]
 		ownMark := cmp.Or(r.options.decimalMark(), e.shown.sole())
-		c.mark, c.isMarkSure = cmp.Or(ownMark, fileMark), ownMark != 0 || isSure
+		c.mark = cmp.Or(ownMark, fileMark)
+		c.isMarkSure = ownMark != 0 || isSure
 		// An empty column says nothing of its type, unless rows beyond the sample may be stored as text.
 		if !c.isInferred || e.isBlank() && r.err == io.EOF {
 			continue
@@ -93,7 +95,7 @@ func (r *csvReader) inferTypes(header []byte) error {
 		if c.isInferred {
 			r.adopt(c, agreed[c.path], found[i])
 		}
-		c.isPlainText = c.inferred == typeString && c.declared == nil && !c.isKey && !c.isWordless
+		c.isPlainText = c.inferred == typeString && c.declared == nil && !c.isKey && !c.isNonText
 		r.describe(c, found[i])
 	}
 	return err
@@ -192,16 +194,17 @@ func (r *csvReader) adopt(c *column, agreed string, e *evidence) {
 	name := strings.TrimRight(agreed, ".,")
 	switch name {
 	case typeInt, typeDouble, typeBool, typeObjectID:
-		c.inferred, c.isWordless = name, true
+		c.inferred, c.isNonText = name, true
 	case typeNullable:
-		c.isWordless = true
+		c.isNonText = true
 	case "":
-		c.isWordless = e.isNull()
+		c.isNonText = e.isNull()
 	default:
 		r.noteStrayWord(c, e)
 	}
 	if name != agreed {
-		c.mark, c.isMarkSure = cmp.Or(r.options.decimalMark(), e.shown.sole(), agreed[len(name)]), true
+		c.mark = cmp.Or(r.options.decimalMark(), e.shown.sole(), agreed[len(name)])
+		c.isMarkSure = true
 	}
 	c.mark = cmp.Or(c.mark, '.')
 }
@@ -216,9 +219,9 @@ func (r *csvReader) noteStrayWord(c *column, e *evidence) {
 }
 
 func (r *csvReader) describe(c *column, e *evidence) {
-	r.layout.decide("%v", c.isWordless)
+	r.layout.addToFingerprint("%v", c.isNonText)
 	if isNumberType(c.inferred) {
-		r.layout.decide("%c %v", c.mark, c.isMarkSure)
+		r.layout.addToFingerprint("%c %v", c.mark, c.isMarkSure)
 	}
 	kind := c.inferred
 	switch {

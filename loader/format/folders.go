@@ -54,7 +54,7 @@ func withFolderFields(reader Reader, name string, hints Hints) (Reader, error) {
 			layout.Types = append(layout.Types, p.Key+": from the folder "+p.Folder)
 		}
 	}
-	reader.Layout().decide("%q", fields)
+	reader.Layout().addToFingerprint("%q", fields)
 	return folderReader{Reader: reader, fields: document.Close(fields, start)}, err
 }
 

@@ -44,8 +44,8 @@ type Options struct {
 type Hints struct {
 	// Key has the fields of --id or --match. No type is inferred for those, or for the Typed.
 	Key, Typed []string
-	// Wordless has the typed fields of which no word is a value, so that NULL is an empty cell.
-	Wordless []string
+	// NonText has the typed fields of which no word is a value, so that NULL is an empty cell.
+	NonText []string
 	// Arrays names the XML elements that are arrays even where they do not repeat.
 	Arrays []string
 	// Agree takes the types inferred for one file, by field, and returns those to use, with those of
@@ -116,13 +116,13 @@ type Layout struct {
 	decisions uint64 // a hash of what else Decode depends on
 }
 
-// Meaning is equal for two files only if, under the same options, the same text is the same document in both.
-func (l *Layout) Meaning() uint64 {
+// Fingerprint is equal for two files only if, under the same options, the same text is the same document in both.
+func (l *Layout) Fingerprint() uint64 {
 	return xxh3.HashSeed(fmt.Appendf(nil, "%q %q %q %v", l.Description, l.Types, l.Preamble, l.PointMayGroup), l.decisions)
 }
 
-// decide adds to the Meaning.
-func (l *Layout) decide(format string, args ...any) {
+// addToFingerprint adds to the Fingerprint.
+func (l *Layout) addToFingerprint(format string, args ...any) {
 	l.decisions = xxh3.HashSeed(fmt.Appendf(nil, format, args...), l.decisions)
 }
 

@@ -87,7 +87,8 @@ func (r *groupReader) take(row Record) {
 func (r *groupReader) hold(row Record) {
 	const mostHeld, mostBytesHeld = 100, 1 << 20
 	row.Text = bytes.Clone(row.Text)
-	r.strays, r.strayBytes = append(r.strays, row), r.strayBytes+len(row.Text)
+	r.strays = append(r.strays, row)
+	r.strayBytes += len(row.Text)
 	if r.open.Group == 0 || len(r.strays) == mostHeld || r.strayBytes > mostBytesHeld {
 		r.close()
 	}
@@ -140,7 +141,10 @@ func (r *groupReader) close() {
 		}
 		r.ready = append(r.ready, row)
 	}
-	r.open, r.rowCount, r.strays, r.strayBytes = Record{}, 0, r.strays[:0], 0
+	r.open = Record{}
+	r.rowCount = 0
+	r.strays = r.strays[:0]
+	r.strayBytes = 0
 }
 
 func (r *groupReader) Decode(dst, text []byte, scratch *Scratch) (_ []byte, err error) {

@@ -83,7 +83,9 @@ func (r *jsonReader) cutShort() error {
 
 func (r *jsonReader) openArray() {
 	r.skip(1)
-	r.arrayLine, r.indent, r.sawArray = r.line, -1, true
+	r.arrayLine = r.line
+	r.indent = -1
+	r.sawArray = true
 }
 
 // skipSeparators moves to the next thing in the text, and reports whether there is one.

@@ -39,9 +39,12 @@ func (r *jsonReader) within(path string, options setup) Reader {
 	path = strings.TrimSuffix(path, "."+EveryMember)
 	if path != EveryMember {
 		quoted, _ := jsontext.AppendQuote(nil, path)
-		head, tail = "{"+strings.ReplaceAll(string(quoted), ".", `":{"`)+":"+head, tail+strings.Repeat("}", 1+strings.Count(path, "."))
+		head = "{" + strings.ReplaceAll(string(quoted), ".", `":{"`) + ":" + head
+		tail += strings.Repeat("}", 1+strings.Count(path, "."))
 	}
-	r.layout.Head, r.layout.Separator, r.layout.Tail = r.layout.Head+head, ",\n", tail+"\n"
+	r.layout.Head += head
+	r.layout.Separator = ",\n"
+	r.layout.Tail = tail + "\n"
 	if r.wrapper.isKeyed {
 		return &keyedReader{jsonReader: r, keyFields: options.Key}
 	}
@@ -57,7 +60,9 @@ func (r *jsonReader) seekRecords() error {
 		return nil
 	case len(wrapper.open) == 0 && c == '{':
 		r.skip(1)
-		wrapper.open, wrapper.passedBy, r.sawArray = append(wrapper.open, wrapper.path), nil, false
+		wrapper.open = append(wrapper.open, wrapper.path)
+		wrapper.passedBy = nil
+		r.sawArray = false
 		return nil
 	case len(wrapper.open) > 0 && c == '}':
 		r.skip(1)
@@ -109,7 +114,8 @@ func (r *jsonReader) visitMember(name string) error {
 }
 
 func (r *jsonReader) openRecords() {
-	r.wrapper.isFound, r.wrapper.isKeyed = true, r.data[0] == '{'
+	r.wrapper.isFound = true
+	r.wrapper.isKeyed = r.data[0] == '{'
 	r.openArray()
 }
 

@@ -134,7 +134,8 @@ func listsIn(root *outline, isList func(*outline) bool) []recordList {
 	slices.SortStableFunc(s.lists, func(a, b recordList) int { return cmp.Compare(b.size, a.size) })
 	size, hasMany := 0, false
 	for _, list := range s.lists {
-		size, hasMany = size+list.size, hasMany || list.count >= manyRecords
+		size += list.size
+		hasMany = hasMany || list.count >= manyRecords
 	}
 	isPage := slices.ContainsFunc(root.children, func(c *outline) bool { return pagingName.MatchString(c.name) })
 	if s.otherFields == 0 || isPage || hasMany && 2*size > root.size {

@@ -28,7 +28,8 @@ func (s *sampler) fill() {
 			return
 		}
 		record.Text = bytes.Clone(record.Text)
-		s.ahead, size = append(s.ahead, record), size+len(record.Text)
+		s.ahead = append(s.ahead, record)
+		size += len(record.Text)
 	}
 }
 

@@ -39,7 +39,10 @@ const savedAsJSON = "ndjson"
 // SaveAsJSON is for a format whose records cannot be mended in an editor. Its rejects are saved as lines of
 // Extended JSON, from the documents that toDocument makes of them.
 func (l *Layout) SaveAsJSON(toDocument func(record []byte) ([]byte, error)) {
-	l.Extension, l.Head, l.Separator, l.Tail = "."+savedAsJSON, "", "\n", "\n"
+	l.Extension = "." + savedAsJSON
+	l.Head = ""
+	l.Separator = "\n"
+	l.Tail = "\n"
 	l.toText = func(record []byte) []byte {
 		doc, err := toDocument(record)
 		if err == nil {

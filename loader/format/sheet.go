@@ -73,7 +73,10 @@ func AppendUnsavedCell(dst []byte) []byte { return append(dst, unsavedMark...) }
 
 // OpenSheet returns the Reader of such a table, whose lines are the sheet's rows.
 func OpenSheet(text io.Reader, description string, options Options, hints Hints) (Reader, error) {
-	options.Delimiter, options.Quoting, options.Comment, options.Encoding = "tab", QuotingBackslash, cmp.Or(options.Comment, "none"), ""
+	options.Delimiter = "tab"
+	options.Quoting = QuotingBackslash
+	options.Comment = cmp.Or(options.Comment, "none")
+	options.Encoding = ""
 	reader, err := newTSV(newWindow(text), setup{Options: options, Hints: hints, isSheet: true})
 	if err != nil {
 		return nil, err
@@ -107,8 +110,8 @@ func (r *csvReader) noteValues(table []Record) {
 		}
 	}
 	for i, c := range r.columns {
-		c.isWordless = c.isWordless || c.isInferred && lead[i] > 0
-		r.layout.decide("%v", c.isWordless)
+		c.isNonText = c.isNonText || c.isInferred && lead[i] > 0
+		r.layout.addToFingerprint("%v", c.isNonText)
 	}
 }
 
@@ -116,11 +119,12 @@ func isSheetValue(cell []byte) bool { return mayBeValue(cell) && cell[len(cell)-
 
 // appendSheetCell is appendCell for a cell that has its own type.
 func (r *csvReader) appendSheetCell(dst []byte, c *column, cell []byte, scratch *Scratch) ([]byte, bsoncore.Type, error) {
-	text, isValue := bytes.TrimSuffix(cell, []byte{textMark}), isSheetValue(cell)
+	text := bytes.TrimSuffix(cell, []byte{textMark})
+	isValue := isSheetValue(cell)
 	switch {
 	case string(cell) == unsavedMark:
 		return dst, 0, document.Under(c.name, errUnsaved)
-	case isValue && cell[0] == '#', r.nulls.inText(text), c.isWordless && r.nulls.inNumbers(text):
+	case isValue && cell[0] == '#', r.nulls.inText(text), c.isNonText && r.nulls.inNumbers(text):
 		scratch.Values.Warnings.Add(c.path, "an error value, or a marker of a missing one, is taken for an empty cell", 1)
 		return dst, 0, nil
 	case c.declared != nil:
@@ -129,7 +133,7 @@ func (r *csvReader) appendSheetCell(dst []byte, c *column, cell []byte, scratch 
 		dst, kind := appendKey(dst, text)
 		return dst, kind, nil
 	case !isValue:
-		if c.isWordless && c.isInferred {
+		if c.isNonText && c.isInferred {
 			scratch.Values.Warnings.Add(c.path, "the cell is text among numbers or dates, and stays text; choose a type with --type", 1)
 		}
 		return document.AppendText(dst, text), bsoncore.TypeString, nil

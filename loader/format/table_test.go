@@ -83,7 +83,7 @@ func TestCells(t *testing.T) {
 		{text: "n\n-Inf\n1\n2\n", want: are(`{"n":{"$numberDouble":"-Infinity"}}`, `{"n":1.0}`, `{"n":2.0}`)},
 		{text: "n\nTRUE\nNA\n", want: are(`{"n":true}`, `{"n":null}`, counted), options: format.Options{Empty: "null"}},
 		{text: "n\n#N/A\n", want: are(`{}`, counted), hints: known("int")},
-		{text: "n,s\nNA,NA\n", want: are(`{"s":"NA"}`, counted), hints: format.Hints{Typed: []string{"n", "s"}, Wordless: []string{"n"}}},
+		{text: "n,s\nNA,NA\n", want: are(`{"s":"NA"}`, counted), hints: format.Hints{Typed: []string{"n", "s"}, NonText: []string{"n"}}},
 		{text: "n.int32()\nNULL\n", want: are(`{}`, counted)},
 		{text: "n,m\n-,NA\n1,1\n", want: are(`{"m":"NA"}`, `{"n":1,"m":"1"}`, counted), options: format.Options{Null: []string{"-"}}},
 		{text: "n\n\\N\n", want: are(`{"n":"\\N"}`), options: format.Options{Null: []string{}}},

@@ -30,7 +30,9 @@ func newTokenStream(w *window, offset int64) *tokenStream {
 	s := &tokenStream{text: &tokenSource{window: w, allowed: MaxRecordBytes}}
 	s.base = w.total - int64(len(w.data)) // spaces may have been passed over
 	if offset > 0 {
-		s.text.pending, s.text.skipped, s.base = "{", offset-s.base, offset-1
+		s.text.pending = "{"
+		s.text.skipped = offset - s.base
+		s.base = offset - 1
 	}
 	s.Decoder = jsontext.NewDecoder(s.text, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	return s

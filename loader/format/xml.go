@@ -72,7 +72,8 @@ func newXML(w *window, options setup) (Reader, error) {
 	}
 	r.layout.Head = options.byteOrderMark() + r.doctype
 	if options.Records != WholeFile {
-		r.layout.Head, r.layout.Tail = r.layout.Head+"<"+rejectsRoot+">\n", "\n</"+rejectsRoot+">\n"
+		r.layout.Head = r.layout.Head + "<" + rejectsRoot + ">\n"
+		r.layout.Tail = "\n</" + rejectsRoot + ">\n"
 	}
 	return r, r.inferTypes(options, names)
 }
@@ -106,7 +107,7 @@ func (r *xmlReader) inferTypes(options setup, names []string) error {
 		r.layout.note("the records have several names, so each keeps its own in %s; --records NAME loads only one kind", nameField)
 	case len(names) > 0:
 		r.usualName = names[0]
-		r.layout.decide("%q %d", r.usualName, len(r.records.names))
+		r.layout.addToFingerprint("%q %d", r.usualName, len(r.records.names))
 	}
 	return err
 }
@@ -178,7 +179,8 @@ func (r *xmlReader) passBy(name string) {
 }
 
 func (r *xmlReader) declare(doctype []byte) {
-	r.doctype, r.layout.Preamble = string(doctype)+"\n", bytes.Clone(doctype)
+	r.doctype = string(doctype) + "\n"
+	r.layout.Preamble = bytes.Clone(doctype)
 	r.entities = entitiesOf(doctype)
 }
 
@@ -223,7 +225,9 @@ func (r *xmlReader) cutRecord(name string) (Record, error) {
 	w := r.w
 	line, passed := w.line, 0
 	for at, depth := 0, 0; ; {
-		start, end, kind := w.find(at, '<'), -1, tagOther
+		start := w.find(at, '<')
+		end := -1
+		kind := tagOther
 		if start >= 0 {
 			kind, end = scanTag(w, start)
 		}

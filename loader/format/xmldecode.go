@@ -87,7 +87,8 @@ func (r *xmlReader) Decode(dst, text []byte, scratch *Scratch) ([]byte, error) {
 
 // appendXMLObject appends an element's attributes, children and text. scratch.text holds its path.
 func appendXMLObject(dst []byte, self int32, arrays *xmlPath, scratch *Scratch) []byte {
-	nodes, pathLength := scratch.xml.nodes, len(scratch.text)
+	nodes := scratch.xml.nodes
+	pathLength := len(scratch.text)
 	dst, start := document.Open(dst)
 	for i := nodes[self].child; i != 0; i = nodes[i].sibling {
 		node := &nodes[i]

@@ -54,7 +54,8 @@ func (o *xmlOutliner) element(node *outline, tag []byte, depth int) {
 	o.nodes++
 	for _, attribute := range xmlAttributeName.FindAllSubmatch(tag, outlineFields) {
 		if name := attribute[1]; !bytes.HasPrefix(name, []byte("xmlns")) && !bytes.HasPrefix(name, []byte("xsi:")) {
-			node.kind, node.children = objectKind, append(node.children, &outline{name: "@" + string(name)})
+			node.kind = objectKind
+			node.children = append(node.children, &outline{name: "@" + string(name)})
 		}
 	}
 	for isOpen := !bytes.HasSuffix(tag, []byte("/>")); isOpen; {
@@ -64,12 +65,14 @@ func (o *xmlOutliner) element(node *outline, tag []byte, depth int) {
 			o.child(node, tag, depth+1)
 		}
 	}
-	node.count, node.size = len(node.children), o.at-start
+	node.count = len(node.children)
+	node.size = o.at - start
 }
 
 func (o *xmlOutliner) child(parent *outline, tag []byte, depth int) {
 	parent.kind = objectKind
-	child, start := &outline{name: string(xmlName(tag[1:]))}, o.at-len(tag)
+	child := &outline{name: string(xmlName(tag[1:]))}
+	start := o.at - len(tag)
 	at := slices.IndexFunc(parent.children, func(c *outline) bool { return c.name == child.name })
 	var list *outline
 	isKept := len(parent.children) < outlineFields

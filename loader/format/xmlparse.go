@@ -38,7 +38,9 @@ func (t *xmlTree) parse(record []byte, entities map[string]string) error {
 	if !utf8.Valid(record) {
 		return document.ErrNotUTF8
 	}
-	t.nodes, t.text, t.entities = t.nodes[:0], t.text[:0], entities
+	t.nodes = t.nodes[:0]
+	t.text = t.text[:0]
+	t.entities = entities
 	t.in = window{data: record, err: io.EOF}
 	_, err := t.element(0, 0)
 	return err
@@ -65,7 +67,8 @@ func (t *xmlTree) link(s *siblings, child int32) {
 				}
 			}
 		}
-		earlier, s.lastByName[string(node.name)] = s.lastByName[string(node.name)], child
+		earlier = s.lastByName[string(node.name)]
+		s.lastByName[string(node.name)] = child
 	} else {
 		for i := t.nodes[s.parent].child; i != 0; i = t.nodes[i].sibling {
 			if t.nodes[i].isAttribute == node.isAttribute && bytes.Equal(t.nodes[i].name, node.name) {
@@ -153,7 +156,8 @@ func (t *xmlTree) content(at, depth int, children *siblings) (int, error) {
 		if len(text) == 0 && len(gap) == 0 {
 			text = piece[:len(piece):len(piece)]
 		} else {
-			text, gap = append(append(text, gap...), piece...), nil
+			text = append(append(text, gap...), piece...)
+			gap = nil
 		}
 	}
 	for {
@@ -245,7 +249,8 @@ func appendXMLText(dst, text []byte, entities map[string]string) ([]byte, error)
 		}
 		dst = append(dst, text[:i]...)
 		if text[i] == '\r' {
-			dst, text = append(dst, '\n'), bytes.TrimPrefix(text[i+1:], []byte("\n"))
+			dst = append(dst, '\n')
+			text = bytes.TrimPrefix(text[i+1:], []byte("\n"))
 			continue
 		}
 		name, rest, closed := bytes.Cut(text[i+1:], []byte(";"))
@@ -262,12 +267,14 @@ func appendXMLText(dst, text []byte, entities map[string]string) ([]byte, error)
 				digits, base = hex, 16
 			}
 			n, err := strconv.ParseUint(string(digits), base, 31)
-			replacement, known = string(rune(n)), err == nil && utf8.ValidRune(rune(n))
+			replacement = string(rune(n))
+			known = err == nil && utf8.ValidRune(rune(n))
 		}
 		if !known {
 			return dst, fmt.Errorf("the entity &%.40s; is not declared as plain text in the file, and no other is read; write the text itself", name)
 		}
-		dst, text = append(dst, replacement...), rest
+		dst = append(dst, replacement...)
+		text = rest
 	}
 	return dst, document.ErrTooLarge
 }

@@ -40,13 +40,16 @@ func (t *XMLTokens) Next() error {
 		if kind == tagOther || kind == tagDoctype {
 			continue
 		}
-		t.IsEnd, t.IsEmpty, t.text = kind == tagEnd, kind == tagEmpty, w.data[:start]
+		t.IsEnd = kind == tagEnd
+		t.IsEmpty = kind == tagEmpty
+		t.text = w.data[:start]
 		tag := w.data[start+1 : end]
 		if t.IsEnd {
 			tag = tag[1:]
 		}
 		t.Name = xmlName(tag)
-		t.attributes, t.Name = tag[len(t.Name):], localName(t.Name)
+		t.attributes = tag[len(t.Name):]
+		t.Name = localName(t.Name)
 		w.data = w.data[end:]
 		return nil
 	}

@@ -75,11 +75,11 @@ func calculate(operator string, a, b any) (any, error) {
 	op := operations[operator]
 	x, isIntA := asInt(a)
 	y, isIntB := asInt(b)
-	isRoot := (operator == "**" || operator == "^") && y < 0
+	isNegativePower := (operator == "**" || operator == "^") && y < 0
 	switch {
 	case op.divides && isEqual(b, 0):
 		return nil, errByZero
-	case isIntA && isIntB && op.integers != nil && !isRoot:
+	case isIntA && isIntB && op.integers != nil && !isNegativePower:
 		return narrowest(op.integers(new(big.Int), big.NewInt(x), big.NewInt(y)), a, b)
 	case isDecimal(a) || isDecimal(b):
 		return op.ofDecimals(operator, a, b)
@@ -101,7 +101,9 @@ func narrowest(result *big.Int, operands ...any) (any, error) {
 }
 
 func (op operation) ofDecimals(operator string, a, b any) (any, error) {
-	x, y, result := asDecimal(a), asDecimal(b), new(apd.Decimal)
+	x := asDecimal(a)
+	y := asDecimal(b)
+	result := new(apd.Decimal)
 	if x == nil || y == nil {
 		return nil, fmt.Errorf("invalid operation: %v %s %v", a, operator, b)
 	}

@@ -149,7 +149,7 @@ func TestAPathWithinAnotherIsNotReportedAsUnmatched(t *testing.T) {
 		t.Fatal(err)
 	}
 	record, _ := bson.Marshal(bson.M{"a": bson.M{"b": 1}})
-	if _, err := compiled.NewShaper(&document.Values{}).Apply(record); err != nil || compiled.Idle() != nil {
-		t.Error(err, compiled.Idle())
+	if _, err := compiled.NewShaper(&document.Values{}).Apply(record); err != nil || compiled.UnmatchedPaths() != nil {
+		t.Error(err, compiled.UnmatchedPaths())
 	}
 }

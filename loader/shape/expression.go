@@ -129,7 +129,8 @@ func (absentIsFalse) Visit(node *ast.Node) {
 	case *ast.BinaryNode:
 		switch n.Operator {
 		case "&&", "and", "||", "or":
-			n.Left, n.Right = orFalse(n.Left), orFalse(n.Right)
+			n.Left = orFalse(n.Left)
+			n.Right = orFalse(n.Right)
 		case "<", "<=", ">", ">=":
 			isPresent := func(operand ast.Node) ast.Node {
 				return &ast.BinaryNode{Operator: "!=", Left: operand, Right: &ast.NilNode{}}

@@ -24,7 +24,7 @@ func replacements(nativeTypes bool) map[string]function {
 		"==": comparing(isEqual), "!=": comparing(func(a, b any) bool { return !isEqual(a, b) }),
 		"<": comparing(isLess), ">": comparing(func(a, b any) bool { return isLess(b, a) }),
 		"<=": comparing(isAtMost), ">=": comparing(func(a, b any) bool { return isAtMost(b, a) }),
-		"in":  comparing(isAmong),
+		"in":  comparing(isIn),
 		"sum": sum, "min": extreme(isLess), "max": extreme(func(a, b any) bool { return isLess(b, a) }),
 		"mean": mean, "int": integer, "float": double, "string": text, "toJSON": toJSON,
 		"fromJSON": func(v ...any) (any, error) { return fromJSON(v[0], nativeTypes) },
@@ -63,10 +63,12 @@ func (r replacer) Visit(node *ast.Node) {
 	var arguments []ast.Node
 	switch n := (*node).(type) {
 	case *ast.BinaryNode:
-		name, arguments = n.Operator, []ast.Node{n.Left, n.Right}
+		name = n.Operator
+		arguments = []ast.Node{n.Left, n.Right}
 	case *ast.UnaryNode:
 		if n.Operator == "-" {
-			name, arguments = "*", []ast.Node{&ast.IntegerNode{Value: -1}, n.Node}
+			name = "*"
+			arguments = []ast.Node{&ast.IntegerNode{Value: -1}, n.Node}
 		}
 	case *ast.BuiltinNode:
 		name, arguments = n.Name, n.Arguments
@@ -106,7 +108,7 @@ func itemsOf(v any) (items []any, isArray bool) {
 	return items, true
 }
 
-func isAmong(needle, haystack any) bool {
+func isIn(needle, haystack any) bool {
 	if items, isArray := itemsOf(haystack); isArray {
 		return slices.ContainsFunc(items, func(item any) bool { return isEqual(needle, item) })
 	}

@@ -75,7 +75,8 @@ func (g *grouping) add(column, array string, watch *watchedPath) {
 		nested = nested.child(name)
 	}
 	for _, node := range []*columnTree{nested, g.columns.child(column)} {
-		node.part, node.watch = 1+slices.Index(g.arrays, array), watch
+		node.part = 1 + slices.Index(g.arrays, array)
+		node.watch = watch
 	}
 	g.arrayOf[column] = array
 }
@@ -121,7 +122,8 @@ func (g *grouping) adapt(options Options) Options {
 		}
 		return g.within(path)
 	}
-	options.Select, options.Omit = each(options.Select, unlessArray), each(options.Omit, unlessArray)
+	options.Select = each(options.Select, unlessArray)
+	options.Omit = each(options.Omit, unlessArray)
 	options.Types = each(options.Types, func(text string) string {
 		path, _, _ := strings.Cut(text, "=")
 		return g.inRow(path) + text[len(path):]
@@ -160,7 +162,9 @@ type gathering struct {
 func (g *grouping) gather(s *Shaper, rows []byte) ([]byte, error) {
 	m := &s.gathering
 	if m.parts == nil {
-		m.parts, m.arrays, m.counts = make([][]byte, 1+len(g.arrays)), make([][]byte, len(g.arrays)), make([]int, len(g.arrays))
+		m.parts = make([][]byte, 1+len(g.arrays))
+		m.arrays = make([][]byte, len(g.arrays))
+		m.counts = make([]int, len(g.arrays))
 	}
 	for i := range m.arrays {
 		m.arrays[i], m.counts[i] = m.arrays[i][:0], 0
@@ -193,7 +197,7 @@ func (g *grouping) addRow(m *gathering, row []byte, number int) error {
 	for i := range m.parts {
 		m.parts[i], _ = document.Open(m.parts[i][:0])
 	}
-	g.columns.deal(m.parts, row)
+	g.columns.splitRow(m.parts, row)
 	for i := range m.parts {
 		m.parts[i] = document.Close(m.parts[i], 0)
 	}
@@ -209,11 +213,11 @@ func (g *grouping) addRow(m *gathering, row []byte, number int) error {
 	if bytes.Equal(m.shared, m.parts[0]) {
 		return nil
 	}
-	return g.share(m, m.parts[0])
+	return g.mergeShared(m, m.parts[0])
 }
 
-// deal appends each field of an object to its part. An object that loses all its fields to others is left out.
-func (t *columnTree) deal(parts [][]byte, object []byte) {
+// splitRow appends each field of an object to its part. An object that loses all its fields to others is left out.
+func (t *columnTree) splitRow(parts [][]byte, object []byte) {
 	for field := range document.Fields(object) {
 		switch column := t.children[string(field.Name)]; {
 		case column != nil && column.part > 0:
@@ -221,7 +225,7 @@ func (t *columnTree) deal(parts [][]byte, object []byte) {
 			column.watch.note()
 		case column != nil && field.Value.Type == bsoncore.TypeEmbeddedDocument:
 			inner := make([][]byte, len(parts))
-			column.deal(inner, field.Value.Data)
+			column.splitRow(inner, field.Value.Data)
 			for i, elements := range inner {
 				if len(elements) > 0 {
 					parts[i] = bsoncore.BuildDocumentElement(parts[i], string(field.Name), elements)
@@ -242,9 +246,9 @@ func hasValue(object []byte) bool {
 	return false
 }
 
-// share adds the fields that a row has and the earlier ones lack. An empty cell disagrees with nothing, as
+// mergeShared adds the fields that a row has and the earlier ones lack. An empty cell disagrees with nothing, as
 // many exports fill the shared columns only in a group's first row.
-func (g *grouping) share(m *gathering, fields []byte) error {
+func (g *grouping) mergeShared(m *gathering, fields []byte) error {
 	shared := document.NewDraft(m.shared)
 	var added []byte
 	for field := range document.Fields(fields) {

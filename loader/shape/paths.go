@@ -64,7 +64,8 @@ func (t *pathTree) pass(keepOthers bool) step {
 
 func (t *pathTree) appendEdited(s *Shaper, dst []byte, container bsoncore.Value, keepOthers bool) (_ []byte, err error) {
 	dst, start := document.Open(dst)
-	isArray, items := container.Type == bsoncore.TypeArray, int64(0)
+	isArray := container.Type == bsoncore.TypeArray
+	items := int64(0)
 	for field := range document.Fields(container.Data) {
 		node := t
 		if !isArray {
@@ -76,7 +77,8 @@ func (t *pathTree) appendEdited(s *Shaper, dst []byte, container bsoncore.Value,
 		case node != nil && document.IsContainer(field.Value):
 			name := field.Name
 			if isArray && !keepOthers { // items may have been dropped
-				name, items = strconv.AppendInt(nil, items, 10), items+1
+				name = strconv.AppendInt(nil, items, 10)
+				items++
 			}
 			dst, err = node.appendEdited(s, document.AppendHeader(dst, field.Value.Type, name), field.Value, keepOthers)
 		case keepOthers:
@@ -104,7 +106,9 @@ func (s *Shape) addProjection(paths []string, selects bool) {
 		return
 	}
 	s.dropsFields = true
-	tree, flag, e := &pathTree{}, "--omit", edit(drop)
+	tree := &pathTree{}
+	flag := "--omit"
+	e := edit(drop)
 	if selects {
 		flag, e = "--select", keep
 		for _, name := range alwaysSelected {

@@ -48,7 +48,8 @@ func appendRenamed(dst []byte, container bsoncore.Value, from, to string) (_ []b
 		switch {
 		case isArray && document.IsContainer(field.Value):
 		case !isArray && leadsTo(field, from) && leadsTo(field, to):
-			fromRest, toRest = pathWithin(field, from), pathWithin(field, to)
+			fromRest = pathWithin(field, from)
+			toRest = pathWithin(field, to)
 		default:
 			dst = append(dst, field.Raw...)
 			continue
@@ -126,11 +127,11 @@ func appendMoved(dst, object []byte, from, to string) ([]byte, bool) {
 		return append(dst, object...), true
 	}
 	_, taken := document.Lookup(rest, to)
-	return document.AppendMerged(dst, rest, document.Nested(strings.Split(to, "."), values[0])), len(values) == 1 && !taken && blocker(rest, to) == 0
+	return document.AppendMerged(dst, rest, document.Nested(strings.Split(to, "."), values[0])), len(values) == 1 && !taken && nonObjectOnPath(rest, to) == 0
 }
 
-// blocker returns the type of the value on the way to a path that is not an object, or 0.
-func blocker(object []byte, path string) bsoncore.Type {
+// nonObjectOnPath returns the type of the value on the way to a path that is not an object, or 0.
+func nonObjectOnPath(object []byte, path string) bsoncore.Type {
 	name, rest, dotted := strings.Cut(path, ".")
 	value, found := document.Get(object, name)
 	if !dotted || !found {
@@ -139,5 +140,5 @@ func blocker(object []byte, path string) bsoncore.Type {
 	if value.Type != bsoncore.TypeEmbeddedDocument {
 		return value.Type
 	}
-	return blocker(value.Data, rest)
+	return nonObjectOnPath(value.Data, rest)
 }

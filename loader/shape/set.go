@@ -36,7 +36,7 @@ func (s *Shape) addConstants(assignments []string, nativeTypes bool) error {
 	s.steps = append(s.steps, func(_ *Shaper, dst, doc []byte) ([]byte, error) {
 		for _, path := range dotted {
 			_, literal := document.Get(doc, path)
-			if kind := blocker(doc, path); literal || kind != 0 && kind != bsoncore.TypeNull {
+			if kind := nonObjectOnPath(doc, path); literal || kind != 0 && kind != bsoncore.TypeNull {
 				return dst, document.Errorf(path, "--set cannot put it there, as an array, a plain value or a name with a dot is in its way; --omit that field or choose another path")
 			}
 		}

@@ -40,7 +40,7 @@ type Shape struct {
 
 	Typed          []string // the paths that have a --type
 	Arrays         []string // those of the type array
-	Wordless       []string // those whose type cannot hold a word, so that NULL in a cell means no value
+	NonText        []string // those whose type cannot hold a word, so that NULL in a cell means no value
 	Exact, Literal []string // see document.Values
 	watched        []*watchedPath
 	dropsFields    bool // by --select or --omit
@@ -97,13 +97,15 @@ func (s *Shape) addExpressions(options Options, nativeTypes bool) error {
 	}
 	filterAt := len(s.steps)
 	for _, c := range s.computations {
-		s.steps, s.expressions = append(s.steps, c.step), append(s.expressions, c.expression)
+		s.steps = append(s.steps, c.step)
+		s.expressions = append(s.expressions, c.expression)
 		if filter != nil && filter.mentions(document.TopField(c.path)) {
 			filterAt = len(s.steps)
 		}
 	}
 	if filter != nil {
-		s.steps, s.expressions = slices.Insert(s.steps, filterAt, filter.keepMatches), append(s.expressions, filter)
+		s.steps = slices.Insert(s.steps, filterAt, filter.keepMatches)
+		s.expressions = append(s.expressions, filter)
 	}
 	if s.grouping == nil {
 		return nil

@@ -118,7 +118,7 @@ func TestIdlePathsNameTheirCause(t *testing.T) {
 		if _, err := compiled.NewShaper(&document.Values{}).Apply(doc); err != nil {
 			t.Fatal(err)
 		}
-		got := strings.Join(compiled.Idle(), "\n") + "\n"
+		got := strings.Join(compiled.UnmatchedPaths(), "\n") + "\n"
 		if !strings.Contains(got, c.want+"\n") {
 			t.Errorf("%+v gave\n%swant\n%s", c.options, got, c.want)
 		}

@@ -33,8 +33,8 @@ func (s *Shape) addTypes(assignments []string, decimalMark string) error {
 			s.Exact = append(s.Exact, path)
 		}
 		s.Typed = append(s.Typed, path)
-		if !t.TakesWords() {
-			s.Wordless = append(s.Wordless, path)
+		if !t.AcceptsText() {
+			s.NonText = append(s.NonText, path)
 		}
 		if t.WrapsInArray() {
 			s.Arrays = append(s.Arrays, path)

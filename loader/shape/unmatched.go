@@ -37,8 +37,8 @@ func (s *Shape) watch(flag, path string, e edit) edit {
 	}
 }
 
-// Idle returns a warning for each setting whose path has named no field so far.
-func (s *Shape) Idle() (warnings []string) {
+// UnmatchedPaths returns a warning for each setting whose path has named no field so far.
+func (s *Shape) UnmatchedPaths() (warnings []string) {
 	for _, w := range s.watched {
 		if !w.matched.Load() {
 			warnings = append(warnings, fmt.Sprintf("%s %s: no record has a value there; %s", w.flag, w.path, s.remedy(w)))

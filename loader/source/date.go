@@ -14,7 +14,10 @@ func HasDate(source string) bool { return dateToken.MatchString(source) }
 
 // WithDate puts a day in place of {date} or {date:LAYOUT}, where YYYY, YY, MM and DD are its parts.
 func WithDate(source string, day time.Time) string {
-	year, shortYear, month, dayOfMonth := day.Format("2006"), day.Format("06"), day.Format("01"), day.Format("02")
+	year := day.Format("2006")
+	shortYear := day.Format("06")
+	month := day.Format("01")
+	dayOfMonth := day.Format("02")
 	parts := strings.NewReplacer(
 		"YYYY", year, "yyyy", year, "%Y", year,
 		"YY", shortYear, "yy", shortYear, "%y", shortYear,

@@ -10,20 +10,20 @@ import (
 	"time"
 )
 
-// delivery is what a source names on one day, or without any.
-type delivery struct {
+// matchSet is what a source names on one day, or without any.
+type matchSet struct {
 	place    *place
 	matches  []match
 	unmarked []string // the markers that its other files wait for
 }
 
-// findDelivery finds the files of a source that their markers vouch for. A day is delivered whole or not at all.
-func (l *Listing) findDelivery(ctx context.Context, source string, day time.Time, options *Options) (delivery, error) {
+// findMatches finds the files of a source that their markers vouch for. A day is delivered whole or not at all.
+func (l *Listing) findMatches(ctx context.Context, source string, day time.Time, options *Options) (matchSet, error) {
 	p, pattern, err := l.locate(ctx, WithDate(source, day), options)
 	if err != nil {
-		return delivery{}, err
+		return matchSet{}, err
 	}
-	d := delivery{place: p}
+	d := matchSet{place: p}
 	d.matches, err = l.find(ctx, p, pattern, options)
 	if err != nil || options.Marker == "" {
 		return d, err
@@ -35,7 +35,7 @@ func (l *Listing) findDelivery(ctx context.Context, source string, day time.Time
 	}
 	var marked []match
 	for _, m := range d.matches {
-		isMarked, err := markers.vouchFor(ctx, m.Path)
+		isMarked, err := markers.hasMarker(ctx, m.Path)
 		if err != nil {
 			return d, err
 		}
@@ -45,7 +45,8 @@ func (l *Listing) findDelivery(ctx context.Context, source string, day time.Time
 			d.unmarked = append(d.unmarked, p.name(folderOf(m.Path)+markers.name))
 		}
 	}
-	d.matches, d.unmarked = marked, slices.Compact(d.unmarked)
+	d.matches = marked
+	d.unmarked = slices.Compact(d.unmarked)
 	if HasDate(source) && len(d.unmarked) > 0 {
 		d.matches = nil
 	}
@@ -79,8 +80,8 @@ type markerSearch struct {
 	holds     map[string]bool
 }
 
-// vouchFor reports whether a file's folder holds the marker, or one above it does.
-func (s markerSearch) vouchFor(ctx context.Context, file string) (bool, error) {
+// hasMarker reports whether a file's folder holds the marker, or one above it does.
+func (s markerSearch) hasMarker(ctx context.Context, file string) (bool, error) {
 	for folder := folderOf(file); ; folder = folderOf(strings.TrimSuffix(folder, "/")) {
 		holds, isKnown := s.holds[folder]
 		if !isKnown {
@@ -104,7 +105,7 @@ func (l *Listing) newestDay(ctx context.Context, sources []string, options *Opti
 			if !HasDate(source) {
 				continue
 			}
-			found, err := l.findDelivery(ctx, source, day, options)
+			found, err := l.findMatches(ctx, source, day, options)
 			if err != nil || len(found.matches) > 0 {
 				return day, err
 			}
@@ -125,7 +126,7 @@ func (l *Listing) addDays(ctx context.Context, source string, options *Options) 
 	exists := options.IsKnown != nil && options.IsKnown(series) || options.MayLackDays && mayExist(source)
 	lastName := series.Name
 	for _, day := range options.Days {
-		found, err := l.findDelivery(ctx, source, day, options)
+		found, err := l.findMatches(ctx, source, day, options)
 		if err != nil {
 			return err
 		}
@@ -136,7 +137,8 @@ func (l *Listing) addDays(ctx context.Context, source string, options *Options) 
 		if !hasFiles {
 			l.AbsentDays = append(l.AbsentDays, AbsentDay{Series: series, Day: day, Unmarked: found.unmarked})
 		}
-		exists, lastName = exists || hasFiles || len(found.unmarked) > 0, series.NameOn(day)
+		exists = exists || hasFiles || len(found.unmarked) > 0
+		lastName = series.NameOn(day)
 	}
 	if !exists {
 		return l.nothingMatches(lastName)

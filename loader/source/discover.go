@@ -135,7 +135,7 @@ func (l *Listing) addSource(ctx context.Context, source string, options *Options
 	if HasDate(source) {
 		return l.addDays(ctx, source, options)
 	}
-	found, err := l.findDelivery(ctx, source, time.Time{}, options)
+	found, err := l.findMatches(ctx, source, time.Time{}, options)
 	if err != nil {
 		return err
 	}
@@ -155,7 +155,7 @@ func (l *Listing) nothingMatches(name string) error {
 }
 
 // addMatches adds the files of a delivery, and reports whether there were any.
-func (l *Listing) addMatches(ctx context.Context, d delivery, template File, options *Options) (bool, error) {
+func (l *Listing) addMatches(ctx context.Context, d matchSet, template File, options *Options) (bool, error) {
 	p := d.place
 	var found []*File
 	numbered := map[string]*Numbered{}
@@ -173,7 +173,7 @@ func (l *Listing) addMatches(ctx context.Context, d delivery, template File, opt
 			}
 			plain := codec.TrimExtension(file.series) // a file stays in its series when it is compressed
 			if numbered[plain] == nil {
-				numbered[plain] = &Numbered{Series: &Series{Key: p.typedName(plain), Name: p.name(file.series)}, Day: template.Day}
+				numbered[plain] = &Numbered{Series: &Series{Key: p.unresolvedIdentity(plain), Name: p.name(file.series)}, Day: template.Day}
 			}
 			series := numbered[plain]
 			if len(series.Present) == 0 || series.Present[len(series.Present)-1] != *file.Index {
@@ -185,7 +185,8 @@ func (l *Listing) addMatches(ctx context.Context, d delivery, template File, opt
 	slices.SortFunc(found, func(a, b *File) int { return CompareNaturally(a.Name, b.Name) })
 	for _, file := range found {
 		if earlier := l.listed[file.Identity]; file.Identity == "" || earlier == nil {
-			l.Files, l.listed[file.Identity] = append(l.Files, file), p
+			l.Files = append(l.Files, file)
+			l.listed[file.Identity] = p
 		} else if earlier.rawQuery != p.rawQuery {
 			return false, fmt.Errorf("%w: %s is named twice with only its token or signature differing, so the history could not tell the two apart; "+
 				"add a parameter that does, such as part=2", ErrNoFiles, file.Name)
@@ -209,8 +210,13 @@ func (l *Listing) filesOf(ctx context.Context, p *place, m match, file File) (_ 
 	if m.index != nil {
 		itself[0].series = m.series
 	}
-	file.Name, file.Index, file.Size, file.Stamp = p.name(m.Path), cmp.Or(m.index, LastNumber(m.Path)), m.Size, m.Stamp
-	path, isPinned, isStream := m.Path, m.Pinned, m.isStream // all else is in the file, of which there may be many
+	file.Name = p.name(m.Path)
+	file.Index = cmp.Or(m.index, LastNumber(m.Path))
+	file.Size = m.Size
+	file.Stamp = m.Stamp
+	path := m.Path
+	isPinned := m.Pinned
+	isStream := m.isStream // all else is in the file, of which there may be many
 	file.Open = func(ctx context.Context) (io.ReadCloser, error) {
 		return p.open(ctx, Info{Path: path, Size: file.Size, Stamp: file.Stamp, Pinned: isPinned, isStream: isStream}, 0), nil
 	}
@@ -228,8 +234,9 @@ func (l *Listing) filesOf(ctx context.Context, p *place, m match, file File) (_ 
 	if file.Identity, err = p.identity(m.Path); err != nil {
 		return nil, fmt.Errorf("%s: %w", file.Name, err)
 	}
-	if typed := p.typedName(m.Path); typed != file.Identity {
-		file.Alias, file.LinkedAt = typed, newestLink(typed)
+	if typed := p.unresolvedIdentity(m.Path); typed != file.Identity {
+		file.Alias = typed
+		file.LinkedAt = newestLink(typed)
 	}
 	if m.members != "" || p.isZip(m.Info) {
 		return l.members(ctx, p, m, itself[0])

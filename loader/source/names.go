@@ -61,7 +61,7 @@ func nameOf(source string) (name sourceName, err error) {
 		if err != nil {
 			return name, err
 		}
-		pattern, name.query = cutQuery(placeOf(server).typedName(pattern))
+		pattern, name.query = cutQuery(placeOf(server).unresolvedIdentity(pattern))
 		name.pattern, err = compilePattern(strings.TrimSuffix(pattern, "/"))
 		return name, err
 	}

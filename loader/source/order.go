@@ -18,9 +18,12 @@ func CompareNaturally(a, b string) int {
 		m, n := leadingDigits(x), leadingDigits(y)
 		var order int
 		if m == 0 || n == 0 {
-			m, n, order = 1, 1, cmp.Compare(x[0], y[0])
+			m = 1
+			n = 1
+			order = cmp.Compare(x[0], y[0])
 		} else {
-			p, q := strings.TrimLeft(x[:m], "0"), strings.TrimLeft(y[:n], "0")
+			p := strings.TrimLeft(x[:m], "0")
+			q := strings.TrimLeft(y[:n], "0")
 			order = cmp.Or(cmp.Compare(len(p), len(q)), cmp.Compare(p, q))
 		}
 		if order != 0 {

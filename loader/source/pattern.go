@@ -102,7 +102,7 @@ func (s *search) run(ctx context.Context, pattern string) error {
 	cut := strings.LastIndexByte(pattern[:wildcard[0]], '/') + 1
 	err := s.descend(ctx, match{Info: Info{Path: pattern[:cut]}, series: pattern[:cut]}, strings.Split(pattern[cut:], "/"), 0)
 	if errors.Is(err, errors.ErrUnsupported) {
-		return s.countUp(ctx, pattern)
+		return s.probeIndexes(ctx, pattern)
 	}
 	return err
 }
@@ -180,7 +180,8 @@ func (s *search) descend(ctx context.Context, dir match, segments []string, dept
 		}
 		child := match{Info: entry, index: dir.index, series: path.Join(dir.series, name)}
 		if len(at) > 2 {
-			child.index, child.series = parseIndex(name[at[2]:at[3]]), path.Join(dir.series, name[:at[2]]+IndexToken+name[at[3]:])
+			child.index = parseIndex(name[at[2]:at[3]])
+			child.series = path.Join(dir.series, name[:at[2]]+IndexToken+name[at[3]:])
 		} else if dir.index != nil {
 			child.series = dir.series
 		}

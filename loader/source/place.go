@@ -17,7 +17,7 @@ import (
 type place struct {
 	files     FileSystem
 	origin    string // scheme://host; empty for this machine
-	query     string // see distinction
+	query     string // see identityQuery
 	timeout   time.Duration
 	retryFor  time.Duration
 	transfers sync.Map // those that are connected, as keys
@@ -34,11 +34,11 @@ func (p *place) identity(name string) (string, error) {
 	if p.isLocal() {
 		return realPath(name)
 	}
-	return p.typedName(name), nil
+	return p.unresolvedIdentity(name), nil
 }
 
-// typedName is the identity, but with no link followed.
-func (p *place) typedName(name string) string {
+// unresolvedIdentity is the identity, but with no link followed.
+func (p *place) unresolvedIdentity(name string) string {
 	if p.isLocal() {
 		return absolute(name)
 	}
@@ -82,14 +82,17 @@ func (l *Listing) locate(ctx context.Context, source string, options *Options) (
 		return nil, "", fmt.Errorf("%s: %w", Redact(source), err)
 	}
 	p := placeOf(server)
-	p.files, p.timeout, p.retryFor, p.notify = files, options.Timeout, options.RetryFor, options.Notify
+	p.files = files
+	p.timeout = options.Timeout
+	p.retryFor = options.RetryFor
+	p.notify = options.Notify
 	l.places[address] = p
 	return p, pattern, nil
 }
 
 // placeOf returns a place that can name a server's files, but not yet reach them.
 func placeOf(server *url.URL) *place {
-	return &place{origin: server.Scheme + "://" + strings.ToLower(server.Host), query: distinction(server), rawQuery: server.RawQuery}
+	return &place{origin: server.Scheme + "://" + strings.ToLower(server.Host), query: identityQuery(server), rawQuery: server.RawQuery}
 }
 
 func (p *place) stat(ctx context.Context, path string) (Info, error) {
@@ -109,7 +112,8 @@ func (p *place) list(ctx context.Context, dir, prefix string) ([]Info, error) {
 		if err != nil {
 			return nil, err
 		}
-		entries, token = append(entries, page.Entries...), page.Next
+		entries = append(entries, page.Entries...)
+		token = page.Next
 		if token == "" {
 			return entries, nil
 		}

@@ -14,10 +14,10 @@ const lookAhead = 5
 
 // Once a series has this many files, the server must show that it can say no. A shorter series
 // shows that by ending, and is spared the request.
-const filesBeforeDoubt = 10
+const filesBeforeCatchAllCheck = 10
 
-// countUp finds a series by asking for each index in turn.
-func (s *search) countUp(ctx context.Context, pattern string) error {
+// probeIndexes finds a series by asking for each index in turn.
+func (s *search) probeIndexes(ctx context.Context, pattern string) error {
 	if wildcards.MatchString(strings.ReplaceAll(pattern, IndexToken, "")) {
 		return fmt.Errorf("%w: %s cannot be listed, so only {index} and {date} work in its address", ErrNoFiles, s.name(""))
 	}
@@ -31,7 +31,8 @@ func (s *search) countUp(ctx context.Context, pattern string) error {
 			info, err := s.probe(ctx, pattern, index, &width)
 			misses++
 			if err == nil {
-				s.found, misses = append(s.found, match{Info: info, index: new(index), series: pattern}), 0
+				s.found = append(s.found, match{Info: info, index: new(index), series: pattern})
+				misses = 0
 			}
 			if errors.Is(err, fs.ErrPermission) {
 				return fmt.Errorf("%w; if the server answers so for absent files, name the files with --index", err)
@@ -39,7 +40,7 @@ func (s *search) countUp(ctx context.Context, pattern string) error {
 			if ignoreAbsent(err) != nil {
 				return err
 			}
-			if err == nil && len(s.found) == filesBeforeDoubt && len(s.options.Index) == 0 && s.answersForAbsent(ctx, pattern) {
+			if err == nil && len(s.found) == filesBeforeCatchAllCheck && len(s.options.Index) == 0 && s.answersForAbsent(ctx, pattern) {
 				return fmt.Errorf("%w: %s: the server answers even for files that do not exist, as a catch-all or login page does, so the series has no end; "+
 					"check the address and the credentials, or name the files with --index, as in --index 1-20", ErrNoFiles, s.name(pattern))
 			}

@@ -43,7 +43,7 @@ func call[T any](ctx context.Context, p *place, name string, request func(contex
 			return result, nil
 		}
 		if busy {
-			p.makeRoom()
+			p.closeIdleTransfers()
 		}
 		if p.reached || try < triesAtWrongAddress && !watchdog.expired.Load() {
 			err = pause(ctx, &retries, err)

@@ -25,7 +25,7 @@ func SeriesOf(source string) *Series {
 	if account, err := url.Parse("//" + parts[2]); err == nil {
 		server.User = account.User
 	}
-	return &Series{Key: Redact(source) + querySuffix(distinction(server)), Name: Redact(source)}
+	return &Series{Key: Redact(source) + querySuffix(identityQuery(server)), Name: Redact(source)}
 }
 
 // NameOn returns what the series is called on one day.

@@ -53,7 +53,7 @@ func (t *transfer) Read(p []byte) (int, error) {
 		}
 		if err != nil {
 			if t.content == nil && !isFinal(err) {
-				t.place.makeRoom()
+				t.place.closeIdleTransfers()
 			}
 			_ = t.disconnect() // err is the news
 			if err := pause(t.ctx, &t.retries, err); err != nil {

@@ -48,13 +48,14 @@ func splitURL(source string) (server *url.URL, pattern string, err error) {
 	return server, cmp.Or(pattern, "/"), nil
 }
 
-// distinction returns what, beside host and path, tells a server's files apart.
-func distinction(server *url.URL) string {
+// identityQuery returns what, beside host and path, tells a server's files apart.
+func identityQuery(server *url.URL) string {
 	query := server.Query()
 	if !strings.HasPrefix(server.Scheme, "http") { // other schemes have only settings there, but each account may see its own tree
 		return server.User.Username() + query.Get("endpoint")
 	}
-	signedByAzure, signedByCloudFront := query.Has("sig"), query.Has("Key-Pair-Id")
+	signedByAzure := query.Has("sig")
+	signedByCloudFront := query.Has("Key-Pair-Id")
 	maps.DeleteFunc(query, func(name string, _ []string) bool {
 		return accessParameter.MatchString(name) || signedByAzure && azureParameter.MatchString(name) || signedByCloudFront && name == "Policy"
 	})

@@ -73,8 +73,8 @@ func (p *place) abandonConnections() {
 	p.hangUpWaiting(func(file Info) bool { return file.Stamp.Version != "" })
 }
 
-// makeRoom hangs up the transfers that wait for their turn, in case the server limits connections.
-func (p *place) makeRoom() { p.hangUpWaiting(func(Info) bool { return true }) }
+// closeIdleTransfers hangs up the transfers that wait for their turn, in case the server limits connections.
+func (p *place) closeIdleTransfers() { p.hangUpWaiting(func(Info) bool { return true }) }
 
 func (p *place) hangUpWaiting(wanted func(Info) bool) {
 	for key := range p.transfers.Range {

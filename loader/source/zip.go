@@ -89,11 +89,13 @@ func (l *Listing) members(ctx context.Context, p *place, m match, itself foundFi
 		named[member.Name] = true
 		file := archive
 		file.ReadAt = nil
-		file.Name, file.Identity = archive.Name+"/"+member.Name, archive.Identity+"/"+member.Name
+		file.Name = archive.Name + "/" + member.Name
+		file.Identity = archive.Identity + "/" + member.Name
 		if archive.Alias != "" {
 			file.Alias = archive.Alias + "/" + member.Name
 		}
-		file.Index, file.Size = cmp.Or(m.index, LastNumber(member.Name), archive.Index), int64(member.UncompressedSize64)
+		file.Index = cmp.Or(m.index, LastNumber(member.Name), archive.Index)
+		file.Size = int64(member.UncompressedSize64)
 		file.Open = func(context.Context) (io.ReadCloser, error) { return member.Open() }
 		found := foundFile{File: &file}
 		switch {

@@ -66,7 +66,8 @@ func measureRestore(b *bench) result {
 		workers, _ := contest{peerFlags: []string{"mongorestore"}}.tunePeer(b, runPeer)
 		var ours, peers []timing
 		for range b.runs {
-			peers, ours = append(peers, runPeer(workers)), append(ours, b.restore(d, folder))
+			peers = append(peers, runPeer(workers))
+			ours = append(ours, b.restore(d, folder))
 		}
 		if d.checksum() != dumped {
 			check(errors.New("docload restored other documents than were dumped"))
@@ -90,7 +91,8 @@ func (b *bench) exportTable(d *database, count, runs int) timing {
 
 func measureTableExport(b *bench) result {
 	return b.on(deployment{}, func(d *database) result {
-		ours, columns := b.exportTable(d, large, b.runs), "_id,"+strings.TrimSpace(sample.CSVHeader)
+		ours := b.exportTable(d, large, b.runs)
+		columns := "_id," + strings.TrimSpace(sample.CSVHeader)
 		peer := b.repeat(b.runs, must(testenv.Tool("mongoexport")), "--quiet", "--uri", d.url, "-c", collection,
 			"--type", "csv", "--fields", columns, "-o", filepath.Join(b.dir, "inputs", "theirs.csv"))
 		stored := func(name string) uint64 {

@@ -22,10 +22,15 @@ const (
 )
 
 func cases() []benchCase {
-	plain, withID := pets("pets.json", large, "animalID"), pets("keyed.json", large, "_id")
-	few, fewWithID := pets("pets.json", medium, "animalID"), pets("keyed.json", medium, "_id")
-	byID, upsert, csv := []string{"--id", "_id"}, []string{"--mode", "upsert"}, []string{"--type", "csv", "--headerline"}
-	next, shuffled := nextDay("next.json", false), nextDay("shuffled.json", true)
+	plain := pets("pets.json", large, "animalID")
+	withID := pets("keyed.json", large, "_id")
+	few := pets("pets.json", medium, "animalID")
+	fewWithID := pets("keyed.json", medium, "_id")
+	byID := []string{"--id", "_id"}
+	upsert := []string{"--mode", "upsert"}
+	csv := []string{"--type", "csv", "--headerline"}
+	next := nextDay("next.json", false)
+	shuffled := nextDay("shuffled.json", true)
 	headline := func(name string, aim float64, c contest) benchCase {
 		return benchCase{name: name, aim: aim, measure: c.measure, quick: name == caseInsert || name == caseDaily}
 	}

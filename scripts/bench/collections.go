@@ -68,7 +68,8 @@ func measureAgainstPlain(flags ...string) func(*bench) result {
 
 func measureIndexesAfterwards(b *bench) result {
 	return b.on(deployment{}, func(d *database) result {
-		path, fields := b.make(pets("pets.json", large, "animalID")), []string{"name", "weight", "address.zip"}
+		path := b.make(pets("pets.json", large, "animalID"))
+		fields := []string{"name", "weight", "address.zip"}
 		load := func(args ...string) timing {
 			return d.time(func() timing {
 				t, _ := b.load(d.url, append(args, path)...)
@@ -83,7 +84,8 @@ func measureIndexesAfterwards(b *bench) result {
 			before = append(before, load())
 		}
 		r := result{ours: median(after), peer: median(before), peerName: "docload, with them there"}
-		r.missed, r.note = r.ours.wall > r.peer.wall, "aim: faster"
+		r.missed = r.ours.wall > r.peer.wall
+		r.note = "aim: faster"
 		return r
 	})
 }

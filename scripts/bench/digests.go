@@ -58,7 +58,8 @@ func measureGzippedDigests(b *bench) result {
 			}))
 		}
 		r := result{ours: median(ours), peer: median(peers), peerName: "only decompressing"}
-		r.missed, r.note = r.ours.wall > 1.25*r.peer.wall, "aim: within 25%"
+		r.missed = r.ours.wall > 1.25*r.peer.wall
+		r.note = "aim: within 25%"
 		return r
 	})
 }

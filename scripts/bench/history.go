@@ -59,7 +59,8 @@ func measureIdleDay(b *bench) result {
 	defer restartEmulator().Kill()
 	project, client := newProject()
 	defer client.Close()
-	url, source := "firestore://"+project, filepath.Join(b.dir, "inputs", "{date}", "*.json")
+	url := "firestore://" + project
+	source := filepath.Join(b.dir, "inputs", "{date}", "*.json")
 	b.load(url, source, "--id", "k", "--date", dayBefore(days-1)+"..today")
 	t, idle := b.load(url, source, "--id", "k")
 	return result{ours: t, missed: idle.Read > 0 || idle.Billing.Reads >= 100, note: fmt.Sprintf("%d reads, with 2,190 files loaded; aim: under 100", idle.Billing.Reads)}

@@ -59,7 +59,8 @@ func readings(count int) input {
 	const sensors = 100
 	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	return lines("readings.json", count, func(n int) string {
-		r, at := sample.Random(n), start.Add(time.Duration(n)*10*time.Second/sensors)
+		r := sample.Random(n)
+		at := start.Add(time.Duration(n) * 10 * time.Second / sensors)
 		return fmt.Sprintf(`{"at":{"$date":%q},"sensor":{"id":%d,"site":"north"},"temperature":%.2f,"humidity":%d,"pressure":%.1f,"state":%q}`,
 			at.Format("2006-01-02T15:04:05.000Z"), n%sensors, 15+10*r.Float64(), 30+r.IntN(40), 990+40*r.Float64(), sample.Words(r, 1))
 	})
@@ -179,7 +180,8 @@ func compressedBy(program, extension string, in input) input {
 
 func zipped(in input) input {
 	return input{"pets.zip", func(path string) error {
-		file, dir := must(os.Create(path)), path+".members"
+		file := must(os.Create(path))
+		dir := path + ".members"
 		archive := zip.NewWriter(file)
 		return cmp.Or(os.Mkdir(dir, 0o755), in.write(filepath.Join(dir, in.name)), archive.AddFS(os.DirFS(dir)), archive.Close(), file.Close())
 	}}

@@ -58,7 +58,8 @@ func (d deployment) start() *database {
 		cluster = must(testenv.StartReplicaSet("bench", d.members))
 	} else {
 		server := must(testenv.StartMongod())
-		cluster.Servers, cluster.Hosts = []*testenv.Server{server}, server.Address
+		cluster.Servers = []*testenv.Server{server}
+		cluster.Hosts = server.Address
 	}
 	client := must(mongo.Connect(options.Client().SetHosts(strings.Split(cluster.Hosts, ","))))
 	proxy := must(testenv.StartProxy(cluster.Servers[0].Address))
@@ -157,7 +158,8 @@ func (c contest) measure(b *bench) (r result) {
 	defer d.stop()
 	defer b.clean()
 	d.timeSeries = c.timeSeries
-	path, peerPath := b.make(c.input), b.make(*cmp.Or(c.peerInput, &c.input))
+	path := b.make(c.input)
+	peerPath := b.make(*cmp.Or(c.peerInput, &c.input))
 	runPeer := func(workers string) timing {
 		c.prepare(b, d)
 		line := slices.Concat([]string{must(testenv.Tool("mongoimport")), "--quiet", "--uri", d.url, "-c", collection, "-j", workers}, c.peerFlags)
@@ -252,7 +254,8 @@ func (d *database) floor(indexes []string, inFlight, runs int) timing {
 	for cursor.Next(ctx) {
 		size += len(cursor.Current)
 		if size > 2<<20 || len(batches[len(batches)-1]) == loader.DefaultBatchDocs {
-			batches, size = append(batches, nil), len(cursor.Current)
+			batches = append(batches, nil)
+			size = len(cursor.Current)
 		}
 		write := &loader.Write{Op: loader.Create, Doc: slices.Clone([]byte(cursor.Current)), Size: len(cursor.Current) + 8}
 		batches[len(batches)-1] = append(batches[len(batches)-1], write)

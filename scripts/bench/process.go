@@ -39,7 +39,10 @@ type process struct {
 
 func start(dir string, args ...string) *process {
 	p := &process{Cmd: exec.Command(args[0], args[1:]...), started: time.Now()}
-	p.Dir, p.Stdout, p.Stderr, p.SysProcAttr = dir, &p.stdout, &p.stderr, testenv.DieWithParent()
+	p.Dir = dir
+	p.Stdout = &p.stdout
+	p.Stderr = &p.stderr
+	p.SysProcAttr = testenv.DieWithParent()
 	check(p.Start())
 	p.peak = testenv.WatchPeakMB(p.Process.Pid)
 	return p

@@ -109,7 +109,8 @@ func chart(rows []string) string {
 	for _, row := range rows {
 		cells := strings.Split(strings.TrimPrefix(row, "| "), " | ")
 		if slices.Contains([]string{caseInsert, caseDaily, caseDigests, caseFirestore, caseExport}, cells[0]) {
-			headlines, slowest = append(headlines, cells), max(slowest, must(strconv.ParseFloat(cells[6], 64)))
+			headlines = append(headlines, cells)
+			slowest = max(slowest, must(strconv.ParseFloat(cells[6], 64)))
 		}
 	}
 	var bars strings.Builder

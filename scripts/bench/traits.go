@@ -64,7 +64,8 @@ func (b *bench) repeat(runs int, args ...string) timing {
 func measureExport(b *bench) result {
 	return b.on(deployment{}, func(d *database) result {
 		b.load(d.url, b.make(pets("pets.json", large, "_id")))
-		ours, theirs := filepath.Join(b.dir, "inputs", "ours.json"), filepath.Join(b.dir, "inputs", "theirs.json")
+		ours := filepath.Join(b.dir, "inputs", "ours.json")
+		theirs := filepath.Join(b.dir, "inputs", "theirs.json")
 		r := result{
 			ours:     b.repeat(b.runs, b.docload, "export", "-q", "--from", d.url, "-c", collection, "-o", ours),
 			peer:     b.repeat(b.runs, must(testenv.Tool("mongoexport")), "--quiet", "--uri", d.url, "-c", collection, "-o", theirs),
@@ -91,7 +92,8 @@ func measureTuning(where deployment) func(*bench) result {
 		return b.on(where, func(d *database) result {
 			path := b.make(pets("pets.json", large, "animalID"))
 			variants := [][]string{{path}, {path, "--workers", "2"}, {path, "--workers", "4"}, {path, "--workers", "16"}, {path, "--workers", "32"}}
-			timings, best := b.alternate(d, b.runs, variants...), 1
+			timings := b.alternate(d, b.runs, variants...)
+			best := 1
 			for i := 1; i < len(timings); i++ {
 				if timings[i].wall < timings[best].wall {
 					best = i
@@ -241,7 +243,8 @@ func measureFeed(perSecond int, duration time.Duration) func(*bench) result {
 			}))
 			rate := float64(sent) / time.Since(p.started).Seconds()
 			check(p.Process.Signal(syscall.SIGTERM))
-			t, aim := p.wait(130), cmp.Or(perSecond, 100_000)
+			t := p.wait(130)
+			aim := cmp.Or(perSecond, 100_000)
 			return result{
 				ours: t, missed: rate < 0.99*float64(aim) || t.peakMB >= memoryAim,
 				note: fmt.Sprintf("%.0f records/s; %d MB after the first fifth; aim: %d, in flat memory", rate, earlyPeak, aim),

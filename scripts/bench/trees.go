@@ -51,7 +51,8 @@ func measureSubcollections(b *bench) result {
 		}
 	}
 	r := result{ours: median(timings[0]), peer: median(timings[1]), peerName: "docload, one collection"}
-	r.missed, r.note = r.ours.wall > 1.2*r.peer.wall, "20,000 documents; aim: within 20%"
+	r.missed = r.ours.wall > 1.2*r.peer.wall
+	r.note = "20,000 documents; aim: within 20%"
 	return r
 }
 
@@ -111,7 +112,8 @@ func (t *tree) restore() (ours, peer timing) {
 }
 
 func (t *tree) measure(both func() (ours, peer timing)) result {
-	ours, peers := make([]timing, t.runs), make([]timing, t.runs)
+	ours := make([]timing, t.runs)
+	peers := make([]timing, t.runs)
 	for i := range t.runs {
 		ours[i], peers[i] = both()
 	}

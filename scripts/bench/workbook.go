@@ -56,9 +56,11 @@ func writeSheet(out *bufio.Writer, count int) (texts []string) {
 			kind := ""
 			if _, err := strconv.ParseFloat(cell, 64); err != nil {
 				if _, isKnown := places[cell]; !isKnown {
-					places[cell], texts = len(texts), append(texts, cell)
+					places[cell] = len(texts)
+					texts = append(texts, cell)
 				}
-				kind, cell = ` t="s"`, strconv.Itoa(places[cell])
+				kind = ` t="s"`
+				cell = strconv.Itoa(places[cell])
 			}
 			must(fmt.Fprintf(out, `<c r="%c%d"%s><v>%s</v></c>`, 'A'+column, row, kind, cell))
 		}

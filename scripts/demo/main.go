@@ -43,7 +43,9 @@ func demo() error {
 	} {
 		fmt.Printf("\n# %s\n$ docload %s\n", step[0], step[1])
 		run := exec.Command(binary, strings.Fields(strings.ReplaceAll(step[1], "'", ""))...)
-		run.Dir, run.Stdout, run.Stderr = testenv.Root(), os.Stdout, os.Stdout
+		run.Dir = testenv.Root()
+		run.Stdout = os.Stdout
+		run.Stderr = os.Stdout
 		if err := run.Run(); err != nil {
 			return err
 		}

@@ -31,43 +31,53 @@ func (m Model) appendDecodedFields(dst []byte, fields map[string]*pb.Value) []by
 }
 
 func (m Model) appendDecodedField(dst, name []byte, value *pb.Value) []byte {
-	header, kind, native := len(dst), bsoncore.TypeNull, document.Values{Native: true}
+	header := len(dst)
+	kind := bsoncore.TypeNull
+	native := document.Values{Native: true}
 	dst = document.AppendHeader(dst, kind, name)
 	var start int
 	switch v := value.GetValueType().(type) {
 	case *pb.Value_StringValue:
-		dst, kind = bsoncore.AppendString(dst, v.StringValue), bsoncore.TypeString
+		dst = bsoncore.AppendString(dst, v.StringValue)
+		kind = bsoncore.TypeString
 	case *pb.Value_IntegerValue:
-		dst, kind = bsoncore.AppendInt64(dst, v.IntegerValue), bsoncore.TypeInt64
+		dst = bsoncore.AppendInt64(dst, v.IntegerValue)
+		kind = bsoncore.TypeInt64
 	case *pb.Value_DoubleValue:
 		if math.IsNaN(v.DoubleValue) {
 			v.DoubleValue = document.NaN()
 		}
-		dst, kind = bsoncore.AppendDouble(dst, v.DoubleValue), bsoncore.TypeDouble
+		dst = bsoncore.AppendDouble(dst, v.DoubleValue)
+		kind = bsoncore.TypeDouble
 	case *pb.Value_BooleanValue:
-		dst, kind = bsoncore.AppendBoolean(dst, v.BooleanValue), bsoncore.TypeBoolean
+		dst = bsoncore.AppendBoolean(dst, v.BooleanValue)
+		kind = bsoncore.TypeBoolean
 	case *pb.Value_BytesValue:
-		dst, kind = bsoncore.AppendBinary(dst, 0, v.BytesValue), bsoncore.TypeBinary
+		dst = bsoncore.AppendBinary(dst, 0, v.BytesValue)
+		kind = bsoncore.TypeBinary
 	case *pb.Value_TimestampValue:
 		dst, kind = native.AppendTime(dst, v.TimestampValue.AsTime(), name)
 	case *pb.Value_GeoPointValue:
 		dst, kind = native.AppendGeoPoint(dst, document.GeoPoint{Latitude: v.GeoPointValue.GetLatitude(), Longitude: v.GeoPointValue.GetLongitude()})
 	case *pb.Value_ReferenceValue:
 		target := reference([]byte(v.ReferenceValue), m.database)
-		dst, kind = append(dst, target.Data...), target.Type
+		dst = append(dst, target.Data...)
+		kind = target.Type
 	case *pb.Value_MapValue:
 		if numbers, isVector := vectorOf(v.MapValue.GetFields()); isVector {
 			dst, kind = native.AppendVector(dst, numbers)
 			break
 		}
 		dst, start = document.Open(dst)
-		dst, kind = document.Close(m.appendDecodedFields(dst, v.MapValue.GetFields()), start), bsoncore.TypeEmbeddedDocument
+		dst = document.Close(m.appendDecodedFields(dst, v.MapValue.GetFields()), start)
+		kind = bsoncore.TypeEmbeddedDocument
 	case *pb.Value_ArrayValue:
 		dst, start = document.Open(dst)
 		for i, item := range v.ArrayValue.GetValues() {
 			dst = m.appendDecodedField(dst, strconv.AppendInt(nil, int64(i), 10), item)
 		}
-		dst, kind = document.Close(dst, start), bsoncore.TypeArray
+		dst = document.Close(dst, start)
+		kind = bsoncore.TypeArray
 	}
 	dst[header] = byte(kind)
 	return dst

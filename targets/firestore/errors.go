@@ -26,8 +26,8 @@ func statusOf(err error) *status.Status {
 	return status.Convert(err)
 }
 
-// inWords returns the server's own text, with the name of its code.
-func inWords(err error) error {
+// statusError returns the server's own text, with the name of its code.
+func statusError(err error) error {
 	s := statusOf(err)
 	return fmt.Errorf("%s (%s)", s.Message(), s.Code())
 }
@@ -37,7 +37,7 @@ func classify(err error) error {
 	if err == nil {
 		return nil
 	}
-	s, plain := statusOf(err), inWords(err)
+	s, plain := statusOf(err), statusError(err)
 	fault := func(kind target.FaultKind, format string) error {
 		return target.Faultf(kind, format, plain)
 	}

@@ -111,7 +111,8 @@ func (d *Database) call(ctx context.Context, call func(context.Context, *apiv1.C
 func (t *Target) Limits() target.Limits {
 	limits := t.Model.Limits()
 	if t.emulator != "" {
-		limits.RampStart, limits.BatchBytes = 0, 4<<20-64<<10
+		limits.RampStart = 0
+		limits.BatchBytes = 4<<20 - 64<<10
 	}
 	return limits
 }

@@ -67,7 +67,8 @@ func (t *Target) guard(ctx context.Context, writes []encodedWrite) (changes []bo
 	lookup := target.Lookup{KeysOnly: true}
 	byID := make(map[string]int, len(writes))
 	for i, w := range writes {
-		lookup.Keys, byID[string(w.ID.Data)] = append(lookup.Keys, w.ID), i
+		lookup.Keys = append(lookup.Keys, w.ID)
+		byID[string(w.ID.Data)] = i
 		lookup.KeysOnly = lookup.KeysOnly && w.Op == target.Delete
 		w.message.CurrentDocument = mustNotExist
 		changes = append(changes, w.Op != target.Delete)
@@ -90,5 +91,5 @@ func wouldChange(w *target.Write, stored bsoncore.Document) bool {
 
 // changedMeanwhile is the failure of a precondition that the loader did not ask for. Nothing was applied.
 func changedMeanwhile(err error) error {
-	return target.Faultf(target.Throttled, "something else changed a document as it was being overwritten: %w", inWords(err))
+	return target.Faultf(target.Throttled, "something else changed a document as it was being overwritten: %w", statusError(err))
 }

@@ -27,7 +27,8 @@ func (m Model) at(collection string) (Model, error) {
 		}
 		switch {
 		case isField && model.shape == nil:
-			model.collection, model.shape = strings.Join(steps[:place], "/"), []string{""}
+			model.collection = strings.Join(steps[:place], "/")
+			model.shape = []string{""}
 		case isField:
 			model.shape = append(model.shape, "")
 		case model.shape != nil:

@@ -62,7 +62,8 @@ func (m Model) Prepare(dst []byte, id bsoncore.Value, record []byte, values *doc
 	if p.stored > maxDocumentBytes {
 		return dst, 0, document.Errorf(largestField(record), "the document has %d bytes and Firestore stores at most %d; split it, or --omit this, its largest field", p.stored, maxDocumentBytes)
 	}
-	dst, p.out = document.Close(p.out, start), nil
+	dst = document.Close(p.out, start)
+	p.out = nil
 	return dst, p.stored + len(m.database) + p.values*wirePerValue, nil
 }
 
@@ -142,7 +143,8 @@ func (p *preparer) scalar(name []byte, v bsoncore.Value) error {
 	size := 8
 	switch v.Type {
 	case bsoncore.TypeInt32:
-		p.out, p.stored = bsoncore.AppendInt64(document.AppendHeader(p.out, bsoncore.TypeInt64, name), int64(v.Int32())), p.stored+size
+		p.out = bsoncore.AppendInt64(document.AppendHeader(p.out, bsoncore.TypeInt64, name), int64(v.Int32()))
+		p.stored += size
 		return nil
 	case bsoncore.TypeInt64:
 	case bsoncore.TypeDouble:
@@ -167,7 +169,8 @@ func (p *preparer) append(name []byte, v bsoncore.Value, size int) error {
 	if size > maxValueBytes {
 		return fmt.Errorf("the value has %d bytes and Firestore stores at most %d; shorten it or --omit it", size, maxValueBytes)
 	}
-	p.out, p.stored = document.AppendField(p.out, name, v), p.stored+size
+	p.out = document.AppendField(p.out, name, v)
+	p.stored += size
 	return nil
 }
 

@@ -41,7 +41,8 @@ func selecting(paths []string) *pb.StructuredQuery_Projection {
 		top := document.TopField(path)
 		for _, name := range []string{top, path} {
 			if !selected[name] && !isReserved([]byte(name)) {
-				selected[name], projection.Fields = true, append(projection.Fields, &fieldReference{FieldPath: fieldPath([]string{name})})
+				selected[name] = true
+				projection.Fields = append(projection.Fields, &fieldReference{FieldPath: fieldPath([]string{name})})
 			}
 		}
 	}
@@ -158,7 +159,8 @@ func (t *Target) Fetch(ctx context.Context, lookup target.Lookup, visit func(tar
 		if err != nil {
 			return err
 		}
-		request.Documents[i], name = string(full), full[:len(name)]
+		request.Documents[i] = string(full)
+		name = full[:len(name)]
 	}
 	var doc []byte
 	return t.batchGet(ctx, request, func(r *pb.BatchGetDocumentsResponse) {

@@ -59,8 +59,10 @@ func (t *Target) scan(ctx context.Context, scan target.Scan, fields *pb.Structur
 	var passedOver int64    // documents of other shapes; each makes the pages larger
 	const noLimit = 1 << 62 // leaves room to add those
 	for left := cmp.Or(scan.Limit, noLimit); left > 0; {
-		query, pageSize := t.pageAfter(scan, last), min(left+passedOver, largestPage)
-		query.Select, query.Limit = fields, wrapperspb.Int32(int32(pageSize))
+		query := t.pageAfter(scan, last)
+		pageSize := min(left+passedOver, largestPage)
+		query.Select = fields
+		query.Limit = wrapperspb.Int32(int32(pageSize))
 		limited, cancel := context.WithTimeout(ctx, cmp.Or(scan.Timeout, target.DefaultTimeout))
 		last = nil
 		n, err := t.query(limited, query, func(r *pb.RunQueryResponse) error {
@@ -90,7 +92,8 @@ func (t *Target) pageAfter(scan target.Scan, last bsoncore.Document) *pb.Structu
 		if !scan.Until.IsZero() {
 			filters = append(filters, filter(field, pb.StructuredQuery_FieldFilter_LESS_THAN, timeValue(scan.Until)))
 		}
-		query.OrderBy, query.Where = append(query.OrderBy, ascending(field)), allOf(filters...)
+		query.OrderBy = append(query.OrderBy, ascending(field))
+		query.Where = allOf(filters...)
 		if last != nil {
 			at, _ := document.AsTime(last.Lookup(names...))
 			position = append(position, timeValue(at))

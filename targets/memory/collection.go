@@ -125,7 +125,8 @@ func (c *collection) apply(w *target.Write, revision int64) error {
 }
 
 func (c *collection) store(doc []byte, revision int64) {
-	key, guard := keyOf(document.ID(doc)), strconv.FormatInt(revision, 10)
+	key := keyOf(document.ID(doc))
+	guard := strconv.FormatInt(revision, 10)
 	if c.rules.TimeField != "" {
 		key += guard
 	}

@@ -60,7 +60,8 @@ func (h historyStore) Put(ctx context.Context, items []history.Item) error {
 			case item.Body == nil:
 				delete(h.server.items, item.ID)
 			default:
-				item.Body, item.Revision = bytes.Clone(item.Body), revision
+				item.Body = bytes.Clone(item.Body)
+				item.Revision = revision
 				h.server.items[item.ID] = storedItem{Item: item, stored: h.server.now()}
 			}
 		}

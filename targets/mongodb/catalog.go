@@ -70,8 +70,10 @@ func (t *Target) readCatalog(ctx context.Context) (catalogEntry, error) {
 		case buckets:
 			entry.id = cmp.Or(id, entry.id)
 		case t.Name():
-			entry.id, entry.options = cmp.Or(entry.id, id), specification.Options
-			entry.missing, entry.noIDs = false, specification.Type != "collection"
+			entry.id = cmp.Or(entry.id, id)
+			entry.options = specification.Options
+			entry.missing = false
+			entry.noIDs = specification.Type != "collection"
 		}
 	}
 	entry.noIDs = entry.noIDs || entry.timeField() != ""

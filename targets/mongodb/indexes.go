@@ -104,7 +104,8 @@ func (t *Target) CheckMatch(ctx context.Context, fields []string) error {
 	if err != nil {
 		return classify(err)
 	}
-	collation, hasOther := t.layout().collation, false
+	collation := t.layout().collation
+	hasOther := false
 	for _, index := range append(indexes, index{Key: bson.D{{Key: document.IDField}}, Unique: true, Collation: collation}) {
 		leading := index.fields()
 		if n := slices.IndexFunc(leading, func(field string) bool { return !slices.Contains(fields, field) }); n >= 0 {

@@ -33,10 +33,10 @@ type Database struct {
 	connectionID string
 	userTag      string // starts the connection's ID, and is equal for the connections of one user
 	concern      bson.D
-	// weak says that a write is acknowledged before it is sure to survive a crash or a failover.
-	weak        bool
-	incarnation atomic.Pointer[string] // of the primary when it was first asked, if weak
-	lastHello   atomic.Pointer[hello]
+	// hasWeakConcern says that a write is acknowledged before it is sure to survive a crash or a failover.
+	hasWeakConcern bool
+	primaryID      atomic.Pointer[string] // of the primary when it was first asked, if weak
+	lastHello      atomic.Pointer[hello]
 }
 
 // Target is a MongoDB collection.
@@ -88,10 +88,10 @@ func Connect(uri string) (*Database, error) {
 	if concern.Journal != nil {
 		d.concern = append(d.concern, bson.E{Key: "j", Value: *concern.Journal})
 	}
-	d.weak = concern.W != writeconcern.WCMajority || concern.Journal != nil && !*concern.Journal
+	d.hasWeakConcern = concern.W != writeconcern.WCMajority || concern.Journal != nil && !*concern.Journal
 	// Otherwise the string's read concern stands, or none is sent: not every service has the level local.
 	// But the higher levels do not see weak writes, and available sees documents that have left their shard.
-	if d.weak || parsed.ReadConcernLevel == readconcern.Available().Level {
+	if d.hasWeakConcern || parsed.ReadConcernLevel == readconcern.Available().Level {
 		settings.SetReadConcern(readconcern.Local())
 	}
 	if d.client, err = mongo.Connect(settings.SetWriteConcern(concern)); err != nil {
@@ -154,10 +154,10 @@ func (d *Database) Close(ctx context.Context) error { return d.client.Disconnect
 // Sync implements target.Database. Under a weak write concern it waits for a majority to journal all
 // that the primary has, and then checks that this is still the primary that acknowledged the writes.
 func (d *Database) Sync(ctx context.Context) error {
-	if !d.weak {
+	if !d.hasWeakConcern {
 		return nil
 	}
-	if d.incarnation.Load() != nil {
+	if d.primaryID.Load() != nil {
 		// No such item exists. But the delete's majority write concern waits until all earlier writes are durable.
 		if _, err := d.historyCollection().DeleteOne(ctx, bson.D{{Key: "_id", Value: "barrier"}}); err != nil {
 			return d.historyError(err)
@@ -172,8 +172,8 @@ func (d *Database) Sync(ctx context.Context) error {
 			"on a sharded cluster only w=majority keeps it from running ahead of the data; use that, or --no-history")
 	}
 	now := server.TopologyVersion.ProcessID.Hex() + server.ElectionID.Hex()
-	d.incarnation.CompareAndSwap(nil, &now)
-	if *d.incarnation.Load() != now {
+	d.primaryID.CompareAndSwap(nil, &now)
+	if *d.primaryID.Load() != now {
 		return errors.New("the primary restarted or changed, and under this write concern it may have lost writes that it had acknowledged; " +
 			"the same command continues from the last safe point")
 	}

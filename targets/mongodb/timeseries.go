@@ -61,7 +61,8 @@ func measurementFilter(lookup target.Lookup, timeField string) bson.D {
 		return bson.D{{Key: "$and", Value: append(conditions, keyFilter(lookup))}}
 	}
 	byBytes := func(a, b bsoncore.Value) int { return bytes.Compare(a.Data, b.Data) }
-	least, greatest := slices.MinFunc(lookup.Keys, byBytes), slices.MaxFunc(lookup.Keys, byBytes)
+	least := slices.MinFunc(lookup.Keys, byBytes)
+	greatest := slices.MaxFunc(lookup.Keys, byBytes)
 	// Of an $in the server would make a condition on the buckets for each ID. In 8.0 that takes 50 ms for 500.
 	isSought := bson.M{"$nor": bson.A{bson.M{document.IDField: bson.M{"$nin": rawArray(bsoncore.BuildArray(nil, lookup.Keys...))}}}}
 	return bson.D{{Key: "$and", Value: append(conditions, between(document.IDField, rawValue(least), rawValue(greatest)), isSought)}}

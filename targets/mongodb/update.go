@@ -80,7 +80,8 @@ const deepestPathInPipeline = 50
 // fitsSet reports whether a $set would read each name as a name. Where a pipeline can do the work, the
 // $set must also be quick and keep the new fields' order.
 func fitsSet(changes []document.Change) bool {
-	isExact, isTooDeep := len(changes) <= mostFieldsInSet, false
+	isExact := len(changes) <= mostFieldsInSet
+	isTooDeep := false
 	for i, change := range changes {
 		if !isPlainPath(change.Path) {
 			return false

@@ -88,7 +88,7 @@ func (t *Target) send(ctx context.Context, c command, writes []*target.Write) er
 	if err != nil && (!hasOutcomes || exception.WriteConcernError != nil) {
 		return classify(err)
 	}
-	if !t.weak && t.mayHideConcernError(exception, len(writes)) {
+	if !t.hasWeakConcern && t.mayHideConcernError(exception, len(writes)) {
 		if err := confirmDuplicates(ctx, t.collection, idsOf(writes)); err != nil {
 			return err
 		}
@@ -141,18 +141,20 @@ func appendFilter(dst []byte, w *target.Write) []byte {
 	dst, start := document.Open(dst)
 	dst = append(appendEquals(dst, document.IDField, w.ID), w.Guard...)
 	if w.Before != nil {
-		dst = bsoncore.AppendValueElement(dst, "$expr", isStill(w))
+		dst = bsoncore.AppendValueElement(dst, "$expr", unchangedCondition(w))
 	}
 	return document.Close(dst, start)
 }
 
-// isStill returns a condition that the document is as it was read. A huge one has no room for a second copy
+// unchangedCondition returns a condition that the document is as it was read. A huge one has no room for a second copy
 // in its statement, and only its size is compared.
-func isStill(w *target.Write) bsoncore.Value {
+func unchangedCondition(w *target.Write) bsoncore.Value {
 	const roomInStatement = 15 << 20
-	now, before := document.String("$$ROOT"), literal(document.Object(w.Before))
+	now := document.String("$$ROOT")
+	before := literal(document.Object(w.Before))
 	if len(w.Before)+len(w.Doc) > roomInStatement {
-		now, before = object("$bsonSize", now), bsoncore.Value{Type: bsoncore.TypeInt32, Data: w.Before[:4]}
+		now = object("$bsonSize", now)
+		before = bsoncore.Value{Type: bsoncore.TypeInt32, Data: w.Before[:4]}
 	}
 	return object("$eq", list(now, before))
 }

@@ -118,7 +118,8 @@ func testCreate(s suite) {
 	before, err := s.target.Inspect(s.Context(), true)
 	s.ok(err)
 	s.send(0, s.write(loader.Create, `{"_id":"a","v":1}`, nil))
-	taken, free := s.write(loader.Create, `{"_id":"a","v":2}`, nil), s.write(loader.Create, `{"_id":"b","v":2}`, nil)
+	taken := s.write(loader.Create, `{"_id":"a","v":2}`, nil)
+	free := s.write(loader.Create, `{"_id":"b","v":2}`, nil)
 	s.ok(s.target.Write(s.Context(), []*loader.Write{taken, free}))
 	if loader.KindOf(taken.Err) != loader.Conflict || free.Err != nil {
 		s.Fatalf("the outcomes are %v and %v", taken.Err, free.Err)

@@ -170,7 +170,8 @@ func (r *archiveReader) Next() (format.Record, error) {
 			r.checksum = crc64.Update(r.checksum, checksums(), doc)
 			return r.record(doc), nil
 		}
-		r.isInBlock, r.end = false, r.stream.within(err)
+		r.isInBlock = false
+		r.end = r.stream.within(err)
 	}
 	return format.Record{}, r.end
 }

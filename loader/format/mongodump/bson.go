@@ -24,7 +24,8 @@ func isBSON(head []byte, extension string) bool {
 	if extension == "bson" || len(head) < format.HeadBytes {
 		return extension == "bson"
 	}
-	length, kind := binary.LittleEndian.Uint32(head), bsoncore.Type(head[4])
+	length := binary.LittleEndian.Uint32(head)
+	kind := bsoncore.Type(head[4])
 	isUTF16 := head[0] == 0xff && head[1] == 0xfe || head[5] == 0
 	return length > format.HeadBytes && length <= document.MaxBytes && kind > 0 && kind <= bsoncore.TypeDecimal128 && !isUTF16
 }

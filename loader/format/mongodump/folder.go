@@ -37,7 +37,8 @@ func ReadFolder(ctx context.Context, listing *source.Listing, namespace string) 
 	for _, file := range listing.Files {
 		byPath[plainPath(file)] = file
 	}
-	described, isDump := map[*source.File]collection{}, false
+	described := map[*source.File]collection{}
+	isDump := false
 	var all []collection
 	for _, file := range listing.Files {
 		c, isOfDump, err := describe(ctx, listing, byPath, file)
@@ -117,7 +118,9 @@ func describe(ctx context.Context, listing *source.Listing, byPath map[string]*s
 	case hasEnding(file, metadataEnding) && byPath[strings.TrimSuffix(name, metadataEnding)+dataEnding] != nil:
 		return c, true, nil // it is read for that file
 	case hasEnding(file, metadataEnding):
-		metadata, c.name, c.lacksData = file, strings.TrimSuffix(c.name, ".metadata"), true
+		metadata = file
+		c.name = strings.TrimSuffix(c.name, ".metadata")
+		c.lacksData = true
 	case !hasEnding(file, dataEnding):
 		return c, false, nil
 	case metadata == nil && at >= 0:

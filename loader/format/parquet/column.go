@@ -36,7 +36,10 @@ func (c *column) end() {
 		parquet.Release(c.page)
 		_ = c.pages.Close() // it only gives buffers back
 	}
-	c.pages, c.page, c.values, c.ahead = nil, nil, nil, nil
+	c.pages = nil
+	c.page = nil
+	c.values = nil
+	c.ahead = nil
 }
 
 // hasValue reports whether the row group has another. It makes those that have been taken invalid.

@@ -143,7 +143,8 @@ func (p *pages) offer(header meta.PageHeader, stored *[]byte) (err error) {
 			p.packed.codec = meta.Uncompressed
 		}
 	}
-	header.CRC, header.CompressedPageSize = 0, header.UncompressedPageSize
+	header.CRC = 0
+	header.CompressedPageSize = header.UncompressedPageSize
 	p.unread, err = thrift.Marshal(new(thrift.CompactProtocol), &header)
 	return err
 }
@@ -197,7 +198,8 @@ func unframe(plain, stored []byte) error {
 	const lengthBytes = 4
 	for left := 0; len(plain) > 0; {
 		if left == 0 && len(stored) >= lengthBytes {
-			left, stored = int(binary.BigEndian.Uint32(stored)), stored[lengthBytes:]
+			left = int(binary.BigEndian.Uint32(stored))
+			stored = stored[lengthBytes:]
 		}
 		if len(stored) < lengthBytes || left > len(plain) || int(binary.BigEndian.Uint32(stored)) > len(stored)-lengthBytes {
 			return errWrongSize
@@ -207,7 +209,9 @@ func unframe(plain, stored []byte) error {
 		if err != nil {
 			return err
 		}
-		plain, stored, left = plain[n:], stored[end:], left-n
+		plain = plain[n:]
+		stored = stored[end:]
+		left -= n
 	}
 	return nil
 }

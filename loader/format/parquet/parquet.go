@@ -143,10 +143,14 @@ func (r *reader) nextGroup() error {
 // fetch reads a small row group in one request, where each of its columns would make its own.
 func (r *reader) fetch(group *meta.RowGroup) (io.ReaderAt, error) {
 	const largestFetched = 8 << 20
-	start, end, needed := r.file.Size(), int64(0), int64(0)
+	start := r.file.Size()
+	end := int64(0)
+	needed := int64(0)
 	for _, c := range r.root.columns {
 		chunk := &group.Columns[c.index].MetaData
-		start, end, needed = min(start, startOf(chunk)), max(end, startOf(chunk)+chunk.TotalCompressedSize), needed+chunk.TotalCompressedSize
+		start = min(start, startOf(chunk))
+		end = max(end, startOf(chunk)+chunk.TotalCompressedSize)
+		needed += chunk.TotalCompressedSize
 	}
 	length := end - start
 	if start < 0 || end > r.file.Size() || length <= 0 || length > min(largestFetched, needed+needed/4) {
@@ -170,7 +174,8 @@ func (e excerpt) ReadAt(buffer []byte, offset int64) (int, error) {
 // Skip implements format.Skipper. It reads only the row group in which it ends.
 func (r *reader) Skip(records int64) (err error) {
 	for len(r.groups) > 0 && r.row+r.groups[0].NumRows <= records {
-		r.row, r.groups = r.row+r.groups[0].NumRows, r.groups[1:]
+		r.row += r.groups[0].NumRows
+		r.groups = r.groups[1:]
 	}
 	for r.row < records && err == nil {
 		_, err = r.Next()
@@ -182,5 +187,5 @@ func (r *reader) Skip(records int64) (err error) {
 }
 
 func (r *reader) Decode(dst, row []byte, scratch *format.Scratch) ([]byte, error) {
-	return scratch.Values.AppendFitted(dst, row), nil
+	return scratch.Values.AppendWithTimesCut(dst, row), nil
 }

@@ -65,7 +65,9 @@ func (s *schemaReader) read(parent *element) (*element, error) {
 	e := &element{SchemaElement: s.rest[0], index: s.leaves}
 	s.rest = s.rest[1:]
 	if parent != nil {
-		e.definition, e.repetition, e.lineage = parent.definition, parent.repetition, append(slices.Clip(parent.lineage), e.SchemaElement)
+		e.definition = parent.definition
+		e.repetition = parent.repetition
+		e.lineage = append(slices.Clip(parent.lineage), e.SchemaElement)
 		if e.RepetitionType.V != meta.Required {
 			e.definition++
 		}
@@ -116,7 +118,8 @@ func (b *builder) isNeeded(path string) bool {
 }
 
 func (b *builder) object(e *element, prefix string) *node {
-	n, names := &node{kind: structNode, present: e.definition}, map[string]bool{}
+	n := &node{kind: structNode, present: e.definition}
+	names := map[string]bool{}
 	for _, child := range e.children {
 		if !b.isNeeded(prefix + child.Name) {
 			continue
@@ -134,7 +137,8 @@ func (b *builder) object(e *element, prefix string) *node {
 }
 
 func (n *node) add(child *node) *node {
-	n.children, n.columns = append(n.children, child), append(n.columns, child.columns...)
+	n.children = append(n.children, child)
+	n.columns = append(n.columns, child.columns...)
 	return n
 }
 
@@ -156,7 +160,8 @@ func (b *builder) value(e *element, path string) *node {
 	}
 	_, isList := e.LogicalType.Value.(*meta.ListType)
 	_, isMap := e.LogicalType.Value.(*meta.MapType)
-	isList, isMap = isList || e.is(deprecated.List), isMap || e.is(deprecated.Map, deprecated.MapKeyValue)
+	isList = isList || e.is(deprecated.List)
+	isMap = isMap || e.is(deprecated.Map, deprecated.MapKeyValue)
 	if !isList && !isMap || len(e.children) != 1 || !e.children[0].isRepeated() {
 		return b.object(e, path+".")
 	}

@@ -41,7 +41,8 @@ func isMarkedText(e meta.SchemaElement) bool {
 
 // logicalType returns an element's, or the one that its older annotation stands for.
 func logicalType(e *element) meta.LogicalTypeValue {
-	milli, micro := meta.TimeUnit{Value: &meta.MilliSeconds{}}, meta.TimeUnit{Value: &meta.MicroSeconds{}}
+	milli := meta.TimeUnit{Value: &meta.MilliSeconds{}}
+	micro := meta.TimeUnit{Value: &meta.MicroSeconds{}}
 	switch {
 	case e.LogicalType.Value != nil:
 		return e.LogicalType.Value

@@ -20,7 +20,8 @@ func (s *spill) length() int64 { return int64(len(s.head)+len(s.tail)) + s.writt
 
 func (s *spill) append(data []byte) (err error) {
 	fits := min(headBytes-len(s.head), len(data))
-	s.head, s.tail = append(s.head, data[:fits]...), append(s.tail, data[fits:]...)
+	s.head = append(s.head, data[:fits]...)
+	s.tail = append(s.tail, data[fits:]...)
 	if len(s.tail) < tailBytes {
 		return nil
 	}
@@ -32,18 +33,21 @@ func (s *spill) append(data []byte) (err error) {
 	if _, err := s.file.Write(s.tail); err != nil {
 		return fmt.Errorf("%w; set TMPDIR to a folder with room", err)
 	}
-	s.written, s.tail = s.written+int64(len(s.tail)), s.tail[:0]
+	s.written += int64(len(s.tail))
+	s.tail = s.tail[:0]
 	return nil
 }
 
 func (s *spill) readAt(buffer []byte, offset int64) error {
 	n := copy(buffer, s.head[min(offset, int64(len(s.head))):])
-	buffer, offset = buffer[n:], offset+int64(n)-int64(len(s.head))
+	buffer = buffer[n:]
+	offset = offset + int64(n) - int64(len(s.head))
 	if onDisk := min(int64(len(buffer)), s.written-offset); onDisk > 0 {
 		if _, err := s.file.ReadAt(buffer[:onDisk], offset); err != nil {
 			return err
 		}
-		buffer, offset = buffer[onDisk:], offset+onDisk
+		buffer = buffer[onDisk:]
+		offset += onDisk
 	}
 	if len(buffer) > 0 {
 		copy(buffer, s.tail[offset-s.written:])

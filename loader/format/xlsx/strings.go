@@ -44,7 +44,8 @@ func (s *sharedStrings) get(number int64) (_ []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	start, end := binary.LittleEndian.Uint64(bounds[:]), binary.LittleEndian.Uint64(bounds[8:])
+	start := binary.LittleEndian.Uint64(bounds[:])
+	end := binary.LittleEndian.Uint64(bounds[8:])
 	s.text = slices.Grow(s.text[:0], int(end-start))[:end-start]
 	return s.text, s.texts.readAt(s.text, int64(start))
 }

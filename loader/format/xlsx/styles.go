@@ -114,7 +114,8 @@ func (w *workbook) appendNumber(dst []byte, number float64, kind numberKind) []b
 // clockText has as many hours as there are.
 func clockText(milliseconds int64) (text []byte) {
 	if milliseconds < 0 {
-		text, milliseconds = append(text, '-'), -milliseconds
+		text = append(text, '-')
+		milliseconds = -milliseconds
 	}
 	const hour = 60 * 60 * 1000
 	return time.UnixMilli(milliseconds).UTC().AppendFormat(fmt.Appendf(text, "%02d", milliseconds/hour), ":04:05.999")

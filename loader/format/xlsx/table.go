@@ -130,7 +130,9 @@ func (t *table) appendCells(dst []byte) (_ []byte, err error) {
 	for t.row++; t.row < number; t.row++ {
 		dst = append(dst, '\n')
 	}
-	start, column, written := len(dst), 0, 1 // written counts the cells that dst has begun
+	start := len(dst)
+	column := 0
+	written := 1 // written counts the cells that dst has begun
 	for isEnd := t.tokens.IsEmpty; !isEnd; isEnd = t.tokens.Closes("row") {
 		if err := t.next(); err != nil {
 			return nil, err
@@ -216,7 +218,8 @@ func (t *table) readValue(c *cell) (err error) {
 		case err != nil:
 		case t.tokens.Closes("v"):
 			t.value, err = t.tokens.AppendText(t.value)
-			t.value, hasValue = unescaped(t.value), true
+			t.value = unescaped(t.value)
+			hasValue = true
 		case t.tokens.Is("v"):
 			hasValue = true
 		case t.tokens.Is("is"):

@@ -143,7 +143,8 @@ func (w *workbook) readSheets() error {
 	if links, err = w.linksOf(main); err != nil {
 		return err
 	}
-	w.strings, w.styles = memberOf(links, "sharedStrings", ""), memberOf(links, "styles", "")
+	w.strings = memberOf(links, "sharedStrings", "")
+	w.styles = memberOf(links, "styles", "")
 	return w.eachTag(main, func(tag *format.XMLTokens) {
 		isSet := func(name string) bool { return tag.Attribute(name) == "1" || tag.Attribute(name) == "true" }
 		w.is1904 = w.is1904 || tag.Is("workbookPr") && isSet("date1904")

@@ -24,7 +24,8 @@ func (f *Filter) Add(hash uint64) (mayBeKnown bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.words == nil {
-		f.words, f.front = make([]uint64, bits/64), make([]uint64, frontBits/64)
+		f.words = make([]uint64, bits/64)
+		f.front = make([]uint64, frontBits/64)
 	}
 	f.front[hash%frontBits/64] |= 1 << (hash % 64)
 	mayBeKnown = true

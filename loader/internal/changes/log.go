@@ -106,7 +106,8 @@ func (l *Log) Begin(origin Origin) {
 func (l *Log) Add(change client.Change) {
 	text, err := appendLine(nil, change, l.end)
 	l.mu.Lock()
-	l.pending, l.failure = append(l.pending, text...), cmp.Or(l.failure, err)
+	l.pending = append(l.pending, text...)
+	l.failure = cmp.Or(l.failure, err)
 	l.mu.Unlock()
 	_ = l.flushIfLarge() // it is kept as the failure
 }

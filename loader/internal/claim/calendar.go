@@ -71,8 +71,10 @@ func (c *Calendar) Begin(ctx context.Context, listing *source.Listing, gaps []pl
 	found := changes{}
 	for _, file := range listing.Files {
 		if file.Dated != nil {
-			change, day := found.of(c.series[file.Dated.Key]), ledger.DayNumber(file.Day)
-			change.Delivered, change.Pending = numbers.Append(change.Delivered, day), numbers.Append(change.Pending, day)
+			change := found.of(c.series[file.Dated.Key])
+			day := ledger.DayNumber(file.Day)
+			change.Delivered = numbers.Append(change.Delivered, day)
+			change.Pending = numbers.Append(change.Pending, day)
 		}
 	}
 	for _, gap := range gaps {
@@ -81,7 +83,8 @@ func (c *Calendar) Begin(ctx context.Context, listing *source.Listing, gaps []pl
 		}
 		change := found.of(c.series[gap.Series.Key])
 		if c.job.AllowGaps {
-			change.Closed, change.Ended = append(change.Closed, gap.Positions), append(change.Ended, gap.Positions)
+			change.Closed = append(change.Closed, gap.Positions)
+			change.Ended = append(change.Ended, gap.Positions)
 		} else {
 			change.Missed = append(change.Missed, gap.Positions)
 		}
@@ -98,8 +101,10 @@ func (c *Calendar) End(ctx context.Context, listing *source.Listing, unfinished 
 	found := changes{}
 	for _, file := range listing.Files {
 		if file.Dated != nil && !isOpen[file.Day] && len(c.job.Index) == 0 {
-			change, day := found.of(c.series[file.Dated.Key]), ledger.DayNumber(file.Day)
-			change.Closed, change.Ended = numbers.Append(change.Closed, day), numbers.Append(change.Ended, day)
+			change := found.of(c.series[file.Dated.Key])
+			day := ledger.DayNumber(file.Day)
+			change.Closed = numbers.Append(change.Closed, day)
+			change.Ended = numbers.Append(change.Ended, day)
 			change.Shard, change.Shards = c.job.Shard, c.job.Shards
 		}
 	}

@@ -157,7 +157,8 @@ func (c *Claimer) waitForOwners(ctx context.Context, steps []*plan.Step) error {
 // NoteIndexes follows the making of an index, which may refuse documents.
 func (c *Claimer) NoteIndexes(ctx context.Context) error {
 	now, err := c.collection.Inspect(ctx, false)
-	c.found.Unique, c.found.MayRefuse = now.Unique, now.MayRefuse
+	c.found.Unique = now.Unique
+	c.found.MayRefuse = now.MayRefuse
 	return err
 }
 

@@ -22,9 +22,9 @@ func (c *Claim) Delivery(i int) *ledger.Delivery {
 		d = new(*step.Found)
 	}
 	if d.IsUnfinished() && d.Stamp.Version != ledger.StampOf(step.File.Stamp).Version {
-		d.SuspectStrays()
+		d.MarkReplacing()
 	}
-	d.Meet(step.File, step.Place, c.job.Selection, c.started)
+	d.SetFile(step.File, step.Place, c.job.Selection, c.started)
 	switch step.Action {
 	case plan.Skip:
 		return d
@@ -34,7 +34,7 @@ func (c *Claim) Delivery(i int) *ledger.Delivery {
 	case plan.Start:
 		d.Restart(c.sequence, step.HasNewContent(), c.started)
 		if c.job.IDsMove && d.Settings != c.job.Settings {
-			d.SuspectStrays()
+			d.MarkReplacing()
 		}
 	case plan.Continue:
 		if step.MendsLastRecord() {
@@ -119,7 +119,8 @@ func (c *Claimer) saveDeliveries(ctx context.Context, claim *Claim) error {
 			c.index(step)
 		}
 		if series := plan.SeriesOf(step.File); series != nil {
-			past, position := c.series[series.Key], plan.PositionOf(step.File)
+			past := c.series[series.Key]
+			position := plan.PositionOf(step.File)
 			if isStored(step) || !past.Delivered.Has(position) {
 				c.ledger.IndexPosition(past, position, step.Number)
 			}

@@ -73,9 +73,11 @@ func (c *Claimer) searchTimeSeries(ctx context.Context, claim *Claim) (err error
 			if before.State == history.Pending {
 				remedy += " --force"
 			}
-			claim.highest[i], err = 0, c.checkNoneStored(ctx, before, "its content has changed", remedy)
+			claim.highest[i] = 0
+			err = c.checkNoneStored(ctx, before, "its content has changed", remedy)
 		case hasOtherSettings:
-			claim.highest[i], err = 0, c.checkNoneStored(ctx, before, "the settings have changed", "to keep them, leave this file out or give the earlier settings")
+			claim.highest[i] = 0
+			err = c.checkNoneStored(ctx, before, "the settings have changed", "to keep them, leave this file out or give the earlier settings")
 		case now.Replacing || mayBeMended:
 			claim.highest[i], err = c.highestStored(ctx, before, now.Watermark.Records+1, 0)
 		}
@@ -91,7 +93,7 @@ func (c *Claimer) searchTimeSeries(ctx context.Context, claim *Claim) (err error
 }
 
 func mayHaveDocuments(d *ledger.Delivery) bool {
-	return !d.IsVoid() && (d.IsUnfinished() || d.Counts.Written+d.Counts.Unchanged > 0)
+	return !d.IsCleared() && (d.IsUnfinished() || d.Counts.Written+d.Counts.Unchanged > 0)
 }
 
 func (c *Claimer) checkNoneStored(ctx context.Context, d *ledger.Delivery, change, otherRemedy string) error {

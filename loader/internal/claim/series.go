@@ -20,7 +20,8 @@ func seriesOfAll(sources []string) *source.Series {
 	var keys, names []string
 	for _, s := range sources {
 		series := source.SeriesOf(s)
-		keys, names = append(keys, series.Key), append(names, series.Name)
+		keys = append(keys, series.Key)
+		names = append(names, series.Name)
 	}
 	return &source.Series{Key: "all\n" + strings.Join(keys, "\n"), Name: strings.Join(names, "\n")}
 }
@@ -129,7 +130,8 @@ func (c *Claimer) saveSeries(ctx context.Context, listing *source.Listing, files
 		file := step.File
 		if file.Numbered != nil {
 			change := found.of(c.series[file.Numbered.Key])
-			change.Delivered, change.Closed = numbers.Append(change.Delivered, *file.Index), numbers.Append(change.Closed, *file.Index)
+			change.Delivered = numbers.Append(change.Delivered, *file.Index)
+			change.Closed = numbers.Append(change.Closed, *file.Index)
 		}
 		if file.Dated != nil {
 			change := found.of(c.series[file.Dated.Key])
@@ -230,7 +232,8 @@ func (c *Claimer) soughtIn(listing *source.Listing, files plan.Files) func(*ledg
 			days = numbers.Append(days, ledger.DayNumber(file.Day))
 		}
 		if !c.job.Plan.IsOwn(file) {
-			ofOtherWorkers, isOfOtherWorker[file.Identity] = append(ofOtherWorkers, file), true
+			ofOtherWorkers = append(ofOtherWorkers, file)
+			isOfOtherWorker[file.Identity] = true
 		}
 	}
 	days = numbers.Union(days)

@@ -97,7 +97,8 @@ func (p *Pacer) earn(n int) {
 	defer p.mu.Unlock()
 	p.onRamp += float64(n)
 	if p.onRamp > p.ramp*rampPeriod.Seconds() && p.ramp < p.most && p.throttle == 1 {
-		p.ramp, p.onRamp = p.ramp*rampGrowth, 0
+		p.ramp *= rampGrowth
+		p.onRamp = 0
 		p.log.Info(fmt.Sprintf("the pace rises to %.0f %s/s", p.rate(), p.unit))
 	}
 }
@@ -120,6 +121,7 @@ func (p *Pacer) slowDown() {
 	if math.IsInf(p.rate(), 1) || p.rate() <= slowestPace || now.Sub(p.adjusted) < calmPeriod/2 {
 		return
 	}
-	p.throttle, p.adjusted = p.throttle/2, now
+	p.throttle = p.throttle / 2
+	p.adjusted = now
 	p.log.Warn(fmt.Sprintf("the database is throttling; slowing to %.0f %s/s (--max-rate and --ramp-start set the pace)", p.rate(), p.unit))
 }

@@ -11,7 +11,8 @@ import (
 func ScanAll(ctx context.Context, from target.Target, scan target.Scan, retry Retry, visit func(target.Stored) error) error {
 	retry = WithDefaults(retry)
 	scan.Timeout = retry.Timeout
-	retries, isLimited := retry.backoff(), scan.Limit > 0
+	retries := retry.backoff()
+	isLimited := scan.Limit > 0
 	var last []byte
 	for {
 		err := from.Scan(ctx, scan, func(stored target.Stored) error {

@@ -102,12 +102,14 @@ func (w *window) admit(t *turn, known *silence) bool {
 		t.err = w.silence.err
 		return true
 	}
-	room, worthSending := w.size-w.inFlight, max(w.size/4, 1)
+	room := w.size - w.inFlight
+	worthSending := max(w.size/4, 1)
 	if room < min(t.docs, worthSending) {
 		return false
 	}
 	t.held = min(t.docs, room, w.mostInRequest())
-	t.isTrimmed, t.docs = t.held < t.docs, t.held
+	t.isTrimmed = t.held < t.docs
+	t.docs = t.held
 	w.inFlight += t.held
 	return true
 }

@@ -86,7 +86,8 @@ func (c *Client) send(ctx context.Context, turn *turn, request []*target.Write, 
 		case kind == target.Throttled:
 			again = append(again, w)
 		case kind == target.Transient:
-			again, isInDoubt = append(again, w), true
+			again = append(again, w)
+			isInDoubt = true
 		case kind == target.Denied, kind == target.Invalid:
 			final = w.Err
 		default:

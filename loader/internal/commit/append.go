@@ -140,7 +140,8 @@ func (a *Appender) findStored(ctx context.Context, records []*record.Record) err
 // add writes the records that have no outcome yet.
 func (a *Appender) add(ctx context.Context, records []*record.Record, doubt *client.Doubt) error {
 	records = slices.DeleteFunc(records, func(r *record.Record) bool { return r.Outcome != record.Undecided })
-	values, writes := make([]target.Write, len(records)), make([]*target.Write, len(records))
+	values := make([]target.Write, len(records))
+	writes := make([]*target.Write, len(records))
 	for i, r := range records {
 		values[i] = target.Write{Op: target.Append, ID: document.ID(r.Doc), Doc: r.Doc, Size: r.Size, TimeField: a.series.TimeField}
 		writes[i] = &values[i]

@@ -16,9 +16,9 @@ func mayHoldText(key bsoncore.Value) bool {
 	return key.Type == bsoncore.TypeString || key.Type == bsoncore.TypeSymbol || document.IsContainer(key)
 }
 
-// DistrustSpellings is a Check for mended rejects under a collation. Later records with their keys have been
+// RestrainTextKeys is a Check for mended rejects under a collation. Later records with their keys have been
 // looked for by the exact spelling, so one with another may have been missed.
-func DistrustSpellings(records []record.Record) error {
+func RestrainTextKeys(records []record.Record) error {
 	for i := range records {
 		r := &records[i]
 		if mayHoldText(r.Lookup) {

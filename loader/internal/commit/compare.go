@@ -38,7 +38,8 @@ func (c *Committer) compare(ctx context.Context, groups []*group, doubt *client.
 	keys := make([]bsoncore.Value, len(groups))
 	for i, g := range groups {
 		storedAs := g.first.StoredAs()
-		reading.byHash[storedAs.Hash], keys[i] = sought{key: storedAs.Key, group: i}, storedAs.Lookup
+		reading.byHash[storedAs.Hash] = sought{key: storedAs.Key, group: i}
+		keys[i] = storedAs.Lookup
 	}
 	for len(keys) > 0 {
 		strangers, err := c.fetch(ctx, reading, keys)
@@ -71,7 +72,8 @@ func (c *Committer) fetch(ctx context.Context, reading *comparison, keys []bsonc
 		if !isWanted || !bytes.Equal(key, wanted.key) {
 			return
 		}
-		g, seenID := reading.groups[wanted.group], &reading.seenIDs[wanted.group]
+		g := reading.groups[wanted.group]
+		seenID := &reading.seenIDs[wanted.group]
 		switch id := c.keying.Hash(document.ReadField(stored.Doc[4:]).Raw) | 1; {
 		case *seenID == 0:
 			*seenID = id

@@ -30,7 +30,8 @@ func (ru rules) decide(g *group, stored target.Stored) (after []byte) {
 		}
 		lastWritten = r
 		if merges {
-			size, longest = size+r.Size, longest+len(r.Doc)
+			size += r.Size
+			longest += len(r.Doc)
 		} else {
 			size = r.Size
 		}
@@ -82,7 +83,8 @@ func (ru rules) writeFor(stored target.Stored, after []byte, last *record.Record
 		w.Op = target.Delete
 	case ru.modeOf(last) == ModeMerge:
 		// Only these fields are set, so that what others write beside them survives.
-		w.Op, w.Changes = target.Patch, document.FieldsToSet(stored.Doc, after)
+		w.Op = target.Patch
+		w.Changes = document.FieldsToSet(stored.Doc, after)
 		if len(w.Changes) == 0 {
 			w.Changes = fieldsAgain(last.Doc, after)
 		}
@@ -90,9 +92,12 @@ func (ru rules) writeFor(stored target.Stored, after []byte, last *record.Record
 			return target.Write{}
 		}
 	default:
-		w.Op, w.Doc, w.Keep = target.Replace, after, ru.untouched.kept
+		w.Op = target.Replace
+		w.Doc = after
+		w.Keep = ru.untouched.kept
 	}
-	w.ID, w.Guard = document.Clone(document.ID(stored.Doc)), bytes.Clone(stored.Guard)
+	w.ID = document.Clone(document.ID(stored.Doc))
+	w.Guard = bytes.Clone(stored.Guard)
 	return w
 }
 

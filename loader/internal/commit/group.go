@@ -18,7 +18,8 @@ type group struct {
 }
 
 func newGroups(firsts []*record.Record) []*group {
-	values, groups := make([]group, len(firsts)), make([]*group, len(firsts))
+	values := make([]group, len(firsts))
+	groups := make([]*group, len(firsts))
 	for i, first := range firsts {
 		values[i].first, groups[i] = first, &values[i]
 	}

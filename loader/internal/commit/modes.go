@@ -85,7 +85,8 @@ func (ru rules) apply(r *record.Record, to *current) (record.Outcome, error) {
 	case to.doc == nil && mode == ModeDelete:
 		return record.Unchanged, nil
 	case to.doc == nil:
-		to.doc, to.added = ru.untouched.without(r.Doc), r.Doc
+		to.doc = ru.untouched.without(r.Doc)
+		to.added = r.Doc
 		return record.Added, nil
 	case r.Restraint != nil && (mode == ModeDelete || wouldChange(r, to, mode)):
 		return record.Rejected, r.Restraint

@@ -32,11 +32,12 @@ func (c *Committer) mayRemoveOthers(g *group, stored []byte) bool {
 // fields costs the server least. A kept field may change all the time, so with one the write has no condition.
 func spareNewFields(w *target.Write, stored []byte) {
 	const few = 16
-	switch changes := document.FieldsToSetAlone(stored, w.Doc); {
+	switch changes := document.FieldsToSetOrNil(stored, w.Doc); {
 	case len(changes) > 0 && len(changes) <= few:
 		w.Op, w.Changes = target.Patch, changes
 	case len(w.Keep) == 0:
-		w.Before, w.Size = bytes.Clone(stored), w.Size+len(stored)
+		w.Before = bytes.Clone(stored)
+		w.Size += len(stored)
 	}
 }
 

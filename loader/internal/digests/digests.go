@@ -70,8 +70,11 @@ func (d *Digests) Recognize(dst []byte, r *record.Record, buffer *[]byte) []byte
 	out, _ := d.keying.AppendKey(dst, lookup) // the decoder has once accepted it
 	keyEnd := len(out)
 	out = append(out, lookup.Data...)
-	r.Key, r.Lookup = out[len(dst):keyEnd], bsoncore.Value{Type: lookup.Type, Data: out[keyEnd:]}
-	r.Hash, r.Outcome, r.IsRecognized = d.keying.Hash(r.Key), d.settings.Outcome, true
+	r.Key = out[len(dst):keyEnd]
+	r.Lookup = bsoncore.Value{Type: lookup.Type, Data: out[keyEnd:]}
+	r.Hash = d.keying.Hash(r.Key)
+	r.Outcome = d.settings.Outcome
+	r.IsRecognized = true
 	return out
 }
 

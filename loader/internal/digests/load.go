@@ -37,20 +37,23 @@ func (d *Digests) Load(ctx context.Context) (doubt string, err error) {
 		doubt, err = d.check(ctx, sample)
 	}
 	if errors.Is(err, ledger.ErrDigestsDamaged) {
-		doubt, err = err.Error(), nil
+		doubt = err.Error()
+		err = nil
 	}
 	if err != nil || doubt != "" {
 		earlier.disk.Close()
 		return doubt, err
 	}
-	d.earlier, d.isWhole = earlier, stored.Entries == count
+	d.earlier = earlier
+	d.isWhole = stored.Entries == count
 	return "", nil
 }
 
 // fill returns a random sample. The order of the entries has nothing to do with their keys, so any run of them is one.
 func (d *Digests) fill(ctx context.Context, earlier *table, stored ledger.Digests) (sample []entry, err error) {
 	entries := max(stored.Entries, 1)
-	size, place := min(max(entries/sampleEvery, fewestSampled), mostSampled), rand.Int64N(entries)
+	size := min(max(entries/sampleEvery, fewestSampled), mostSampled)
+	place := rand.Int64N(entries)
 	err = d.ledger.ReadDigests(ctx, func(part []byte) error {
 		return earlier.add(part, func(e entry) {
 			if place < size {
@@ -71,7 +74,8 @@ func (d *Digests) check(ctx context.Context, sample []entry) (doubt string, err 
 	lookup := target.Lookup{Match: d.keying.Match()}
 	unconfirmed := map[uint64]entry{}
 	for _, e := range sample {
-		lookup.Keys, unconfirmed[d.hashOf(e)] = append(lookup.Keys, e.lookup()), e
+		lookup.Keys = append(lookup.Keys, e.lookup())
+		unconfirmed[d.hashOf(e)] = e
 	}
 	err = d.collection.Fetch(ctx, lookup, func(stored target.Stored) {
 		key, _ := d.keying.AppendStoredKey(nil, stored.Doc) // with no key it is nobody's

@@ -81,7 +81,8 @@ func (m *merging) merge(d *Digests, byRank *shelves, number int, add func([]byte
 	for rest := m.sorted; err == nil && len(rest)+len(earlier) > 0; {
 		old := firstEntry(earlier)
 		if old == nil || len(rest) > 0 && rest[0].rank < old.rank() {
-			err, rest = add(rest[0].entry), rest[1:]
+			err = add(rest[0].entry)
+			rest = rest[1:]
 			continue
 		}
 		earlier = earlier[len(old):]

@@ -34,7 +34,8 @@ func (s *shelves) add(hash uint64, e entry) error {
 		if err != nil {
 			return err
 		}
-		s.stored[number], s.open[number] = append(s.stored[number], extent{offset: offset, length: len(open)}), open[:0]
+		s.stored[number] = append(s.stored[number], extent{offset: offset, length: len(open)})
+		s.open[number] = open[:0]
 	}
 	s.open[number] = append(s.open[number], e...)
 	return nil

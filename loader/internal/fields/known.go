@@ -82,7 +82,9 @@ func (k *Known) Save(ctx context.Context) error {
 		k.mu.Lock()
 		defer k.mu.Unlock()
 		k.tree.addStored(stored.Names) // another worker's
-		stored.Names, stored.IsLearning, k.isUnsaved = k.tree.root.appendStored(nil, nil), k.isLearning, false
+		stored.Names = k.tree.root.appendStored(nil, nil)
+		stored.IsLearning = k.isLearning
+		k.isUnsaved = false
 	})
 	if err != nil {
 		k.mu.Lock()
@@ -94,7 +96,8 @@ func (k *Known) Save(ctx context.Context) error {
 
 // Finish follows a run that has loaded all its files. Nothing else may be using the names.
 func (k *Known) Finish(ctx context.Context) error {
-	k.isUnsaved, k.isLearning = k.isUnsaved || k.isLearning, false
+	k.isUnsaved = k.isUnsaved || k.isLearning
+	k.isLearning = false
 	return k.Save(ctx)
 }
 

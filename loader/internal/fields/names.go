@@ -77,9 +77,11 @@ func (t *tree) add(parent *node, name string, depth, pathBytes int) *node {
 		parent.byName = map[string]*node{}
 	}
 	child := &node{name: name}
-	parent.children, parent.byName[name] = append(parent.children, child), child
+	parent.children = append(parent.children, child)
+	parent.byName[name] = child
 	const perPath = 30
-	t.bytes, t.count = t.bytes+pathBytes+len(name)+perPath, t.count+1
+	t.bytes = t.bytes + pathBytes + len(name) + perPath
+	t.count++
 	return child
 }
 

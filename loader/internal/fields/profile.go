@@ -55,7 +55,8 @@ type tally struct {
 
 func (t *tally) add(weight int64, file int) {
 	if t.files == 0 || file != t.lastFile {
-		t.files, t.lastFile = t.files+1, file
+		t.files++
+		t.lastFile = file
 	}
 	t.weight += weight
 }
@@ -80,7 +81,8 @@ func (s *Sample) Add(doc []byte, weight int64, file int) {
 		}
 	})
 	s.files.add(s.offered, file)
-	s.offered, s.records = 0, s.records+1
+	s.offered = 0
+	s.records++
 }
 
 // AddTo adds the sample to what a series has had.
@@ -94,12 +96,15 @@ func (s *Sample) AddTo(profile *ledger.Profile) {
 		field := typedField{path: earlier.Path, kind: earlier.Kind}
 		shares[field] = ledger.ProfiledField{Records: shares[field].Records + earlier.Records, Files: shares[field].Files + earlier.Files}
 	}
-	profile.Records, profile.Files = profile.Records+float64(s.records), profile.Files+float64(s.files.files)
+	profile.Records += float64(s.records)
+	profile.Files += float64(s.files.files)
 	fading := 1.0
 	if profile.Records > mostRemembered {
 		fading = 0.5
 	}
-	profile.Records, profile.Files, profile.Fields = profile.Records*fading, profile.Files*fading, nil
+	profile.Records *= fading
+	profile.Files *= fading
+	profile.Fields = nil
 	for field, share := range shares {
 		profile.Fields = append(profile.Fields, ledger.ProfiledField{Path: field.path, Kind: field.kind, Records: share.Records * fading, Files: share.Files * fading})
 	}
@@ -180,7 +185,9 @@ func askAboutLosses(file string, losses []Loss) error {
 
 // accept has a series start afresh. A field that has once been lost is optional from then on.
 func accept(profile *ledger.Profile, losses []Loss) {
-	profile.Records, profile.Files, profile.Fields = 0, 0, nil
+	profile.Records = 0
+	profile.Files = 0
+	profile.Fields = nil
 	for _, loss := range losses {
 		if loss.Is == "" && len(profile.Optional) < mostProfiled && !slices.Contains(profile.Optional, loss.Path) {
 			profile.Optional = append(profile.Optional, loss.Path)

@@ -40,9 +40,9 @@ func (w *Watch) Open(ctx context.Context, series string) error {
 	return err
 }
 
-// Vet returns a question if one of so many files has lost a field. read calls visit with its documents until
+// Check returns a question if one of so many files has lost a field. read calls visit with its documents until
 // that returns false. Files that are too small to tell are taken together.
-func (w *Watch) Vet(series, file string, files int, read func(visit func(doc []byte) bool)) error {
+func (w *Watch) Check(series, file string, files int, read func(visit func(doc []byte) bool)) error {
 	s := w.series[series]
 	if s.search == nil || s.search.IsOver() {
 		s.search = newSearch(s.profile)

@@ -181,7 +181,8 @@ func (g *Guard) conversion(field string, strays []bsoncore.Value, stored bsoncor
 	if err != nil {
 		return nil
 	}
-	converter, converted := convert.New(&document.Values{}), 0
+	converter := convert.New(&document.Values{})
+	converted := 0
 	for _, value := range strays {
 		if _, _, err := converter.Append(nil, wanted, value, field); err == nil {
 			converted++

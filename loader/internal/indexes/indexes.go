@@ -113,7 +113,8 @@ func (p *Plan) await(ctx context.Context, indexes []target.Index) error {
 	}
 	go ask()
 	const reportEvery = 5 * time.Second
-	started, patience := time.Now(), p.settings.Timeout
+	started := time.Now()
+	patience := p.settings.Timeout
 	for reports, askAgain := time.Tick(reportEvery), time.After(patience); ; {
 		select {
 		case err := <-ended:

@@ -91,7 +91,8 @@ func (p *Prefetch) Open(onIdle func()) (*Reader, error) {
 		p.content.stream.onIdle = onIdle
 	}
 	hints := p.opener.hints
-	hints.IsRejects, hints.Part.Offset = p.file.IsRejects, p.file.PartOffset
+	hints.IsRejects = p.file.IsRejects
+	hints.Part.Offset = p.file.PartOffset
 	origin := p.opener.perFile.Origin(p.file)
 	hints.OriginalQuoting = origin.Quoting
 	if rowKey := p.opener.perFile.RowKey; rowKey != nil {
@@ -102,7 +103,8 @@ func (p *Prefetch) Open(onIdle func()) (*Reader, error) {
 		return nil, err
 	}
 	r.layout = new(*r.records.Layout()) // a copy, which can be kept without the reader's buffers
-	r.preamble, r.meaning = xxh3.Hash(r.layout.Preamble), r.layout.Meaning()
+	r.preamble = xxh3.Hash(r.layout.Preamble)
+	r.fingerprint = r.layout.Fingerprint()
 	return r, nil
 }
 
@@ -136,22 +138,22 @@ func (o *Opener) Each(ctx context.Context, file *source.File, visit func(*Reader
 
 // Reader yields one file's items. Decode and Layout may be called from any goroutine.
 type Reader struct {
-	records  format.Reader
-	content  *content
-	text     *readAhead     // nil for a binary format
-	skipper  format.Skipper // nil if it is none
-	origin   Origin
-	layout   *format.Layout
-	preamble uint64
-	meaning  uint64
-	count    int64
+	records     format.Reader
+	content     *content
+	text        *readAhead     // nil for a binary format
+	skipper     format.Skipper // nil if it is none
+	origin      Origin
+	layout      *format.Layout
+	preamble    uint64
+	fingerprint uint64
+	count       int64
 }
 
 // Origin returns where its items come from.
 func (r *Reader) Origin() *Origin { return &r.origin }
 
-// Meaning is that of the layout; see format.Layout.
-func (r *Reader) Meaning() uint64 { return r.meaning }
+// Fingerprint is that of the layout; see format.Layout.
+func (r *Reader) Fingerprint() uint64 { return r.fingerprint }
 
 // Next returns the next item, whose data is valid until the next call, or io.EOF after the last.
 func (r *Reader) Next() (Item, error) {

@@ -45,7 +45,8 @@ func ShardOf(f *source.File, workers int) int {
 	if f.Index != nil {
 		digits := strconv.FormatInt(*f.Index, 10)
 		if at := strings.LastIndex(series, digits); at >= 0 {
-			series, turn = strings.TrimRight(series[:at], "0")+series[at+len(digits):], uint64(*f.Index)
+			series = strings.TrimRight(series[:at], "0") + series[at+len(digits):]
+			turn = uint64(*f.Index)
 		}
 	}
 	return int((xxh3.HashString(series)>>1 + turn) % uint64(max(workers, 1)))

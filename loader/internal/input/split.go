@@ -104,7 +104,8 @@ func (s *Split) FileOf(part format.Part) *source.File {
 	if s.locate == nil {
 		return own
 	}
-	own.ReadAt, own.Size = nil, max(own.Size/int64(len(s.Parts)), -1)
+	own.ReadAt = nil
+	own.Size = max(own.Size/int64(len(s.Parts)), -1)
 	own.Open = func(context.Context) (io.ReadCloser, error) {
 		found, err := s.locate()
 		var pieces []io.Reader

@@ -95,7 +95,9 @@ func decode[T any, P pointerTo[T]](s *Store, stored history.Item) (P, error) {
 		return nil, fmt.Errorf("%s/%s is damaged (%w); restore it from a backup", history.Collection, stored.ID, err)
 	}
 	h := item.header()
-	h.name, h.age, h.revision = strings.TrimPrefix(stored.ID, s.prefix), stored.Age, new(unique.Make(stored.Revision).Value())
+	h.name = strings.TrimPrefix(stored.ID, s.prefix)
+	h.age = stored.Age
+	h.revision = new(unique.Make(stored.Revision).Value())
 	return item, nil
 }
 
@@ -127,7 +129,8 @@ func GetAll[T any, P pointerTo[T]](ctx context.Context, s *Store, names []string
 		var ids []string
 		for _, name := range part {
 			if _, isRepeat := byName[name]; !isRepeat {
-				byName[name], ids = nil, append(ids, s.prefix+name)
+				byName[name] = nil
+				ids = append(ids, s.prefix+name)
 			}
 		}
 		found, err := s.store.Get(ctx, ids)

@@ -57,7 +57,8 @@ type stored struct {
 func New(items *itemstore.Store, terms Terms, log *slog.Logger) Lease {
 	name, rivals := exclusiveLease, sharedPrefix
 	if terms.Shared {
-		name, rivals = sharedPrefix+items.Run(), exclusiveLease
+		name = sharedPrefix + items.Run()
+		rivals = exclusiveLease
 	}
 	host, _ := os.Hostname()
 	return &stored{

@@ -58,7 +58,7 @@ type Delivery struct {
 	// WasCut says that it was unfinished when it was withdrawn.
 	WasCut bool `bson:"cut,omitempty"`
 
-	isVoid bool
+	isCleared bool
 }
 
 // Progress is how far a delivery has been loaded.
@@ -124,12 +124,12 @@ func IsMilestone(m input.Mark) bool { return m.Records&(m.Records-1) == 0 }
 // HeadRecords is the most records that a Head covers. It is a milestone, and a stored format.
 const HeadRecords = 16
 
-// IsVoid reports whether the collection has lost the delivery's documents since it was loaded. Its IDs
+// IsCleared reports whether the collection has lost the delivery's documents since it was loaded. Its IDs
 // and digests still count: it overwrites what remains of its own, and another content does not do so unasked.
-func (d *Delivery) IsVoid() bool { return d.isVoid }
+func (d *Delivery) IsCleared() bool { return d.isCleared }
 
-// HadNothingToLose reports whether it was loaded, and all its records are still rejects.
-func (d *Delivery) HadNothingToLose() bool {
+// HasOnlyRejects reports whether it was loaded, and all its records are still rejects.
+func (d *Delivery) HasOnlyRejects() bool {
 	return d.State == history.Loaded && d.Counts.Rejected == d.Counts.Read && len(d.Mended) == 0
 }
 
@@ -173,9 +173,12 @@ func (l *Ledger) Deliveries(ctx context.Context, wanted []int64) ([]*Delivery, e
 		for _, common := range []*string{&d.Writer, &d.Selection, &d.State, &d.Settings} { // a run may hold very many
 			*common = unique.Make(*common).Value()
 		}
-		d.isVoid = d.Sequence < max(l.state.Epoch, l.state.PrunedAt)
+		d.isCleared = d.Sequence < max(l.state.Epoch, l.state.PrunedAt)
 		if d.Sequence < l.state.EmptiedAt {
-			d.Reserved, d.Highest, d.Replacing, d.IsWider = 0, 0, false, false
+			d.Reserved = 0
+			d.Highest = 0
+			d.Replacing = false
+			d.IsWider = false
 		}
 	}
 	return deliveries, err

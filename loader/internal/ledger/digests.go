@@ -43,8 +43,8 @@ var ErrDigestsDamaged = errors.New("the stored digests are damaged")
 // EarlierDigests returns them as they were before this run started.
 func (l *Ledger) EarlierDigests() Digests { return l.earlierDigests }
 
-// VoidDigests must come before the writes of a run that is not started.
-func (l *Ledger) VoidDigests(ctx context.Context) error {
+// InvalidateDigests must come before the writes of a run that is not started.
+func (l *Ledger) InvalidateDigests(ctx context.Context) error {
 	return l.changeState(ctx, func(s *State) { s.Digests.IsValid = false })
 }
 
@@ -72,7 +72,8 @@ func (l *Ledger) ReadDigests(ctx context.Context, visit func(entries []byte) err
 		if got.err != nil {
 			return got.err
 		}
-		l.partHeaders, checksum = append(l.partHeaders, got.part.Header), xxh3.HashSeed(got.part.Entries, checksum)
+		l.partHeaders = append(l.partHeaders, got.part.Header)
+		checksum = xxh3.HashSeed(got.part.Entries, checksum)
 		if err := visit(got.part.Entries); err != nil {
 			return err
 		}
@@ -91,7 +92,9 @@ func (l *Ledger) SaveDigests(ctx context.Context, digests Digests, each func(add
 	var open []byte
 	flush := func() {
 		number, entries := digests.Parts, open
-		digests.Parts, digests.Checksum, open = number+1, int64(xxh3.HashSeed(entries, uint64(digests.Checksum))), nil
+		digests.Parts = number + 1
+		digests.Checksum = int64(xxh3.HashSeed(entries, uint64(digests.Checksum)))
+		open = nil
 		saving.Go(func() error { return l.savePart(working, number, entries) })
 	}
 	err := each(func(entry []byte) (err error) {
@@ -102,7 +105,9 @@ func (l *Ledger) SaveDigests(ctx context.Context, digests Digests, each func(add
 		if open == nil {
 			open = make([]byte, 0, partBytes)
 		}
-		open, digests.Entries, digests.Bytes = append(open, entry...), digests.Entries+1, digests.Bytes+int64(len(entry))
+		open = append(open, entry...)
+		digests.Entries++
+		digests.Bytes += int64(len(entry))
 		return err
 	})
 	if err == nil && len(open) > 0 {

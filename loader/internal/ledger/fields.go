@@ -33,7 +33,9 @@ func (l *Ledger) HadUnnamedRuns() bool {
 func (l *Ledger) FieldNames(ctx context.Context) (*FieldNames, error) {
 	names, err := itemstore.Get[FieldNames](ctx, l.items, "names")
 	if err == nil && names.Epoch < l.epoch {
-		names.Epoch, names.Names, names.IsLearning = l.epoch, nil, false
+		names.Epoch = l.epoch
+		names.Names = nil
+		names.IsLearning = false
 	}
 	return names, err
 }

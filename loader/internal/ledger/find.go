@@ -55,7 +55,8 @@ func (l *Ledger) ByName(ctx context.Context, files []*source.File, selection str
 	var owners []int // the file of each key
 	for i, f := range files {
 		for _, name := range namesOf(f) {
-			keys, owners = append(keys, nameKey(name, selection), nameKey(name, "")), append(owners, i, i)
+			keys = append(keys, nameKey(name, selection), nameKey(name, ""))
+			owners = append(owners, i, i)
 		}
 	}
 	if err := l.index.load(ctx, keys); err != nil {
@@ -65,7 +66,8 @@ func (l *Ledger) ByName(ctx context.Context, files []*source.File, selection str
 	var wantedBy []int
 	for k, key := range keys {
 		if number := l.index.find(key).Last(); number > 0 {
-			wanted, wantedBy = append(wanted, number), append(wantedBy, owners[k])
+			wanted = append(wanted, number)
+			wantedBy = append(wantedBy, owners[k])
 		}
 	}
 	deliveries, err := l.Deliveries(ctx, wanted)
@@ -155,7 +157,7 @@ func (l *Ledger) WasAppended(ctx context.Context, name string, content input.Mar
 	if err := l.index.load(ctx, []uint64{key}); err != nil {
 		return false, err
 	}
-	err = l.Visit(ctx, l.index.find(key), func(d *Delivery) { wasAppended = wasAppended || !d.IsVoid() })
+	err = l.Visit(ctx, l.index.find(key), func(d *Delivery) { wasAppended = wasAppended || !d.IsCleared() })
 	return wasAppended, err
 }
 
@@ -179,7 +181,8 @@ func (l *Ledger) AtPositions(ctx context.Context, series *Series, positions, exc
 	for position := range positions.All() {
 		for number := range l.index.find(positionKey(series, position)).All() {
 			if !except.Has(number) {
-				at[number], wanted = position, numbers.Append(wanted, number)
+				at[number] = position
+				wanted = numbers.Append(wanted, number)
 			}
 		}
 	}

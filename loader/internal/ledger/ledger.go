@@ -87,7 +87,8 @@ func Open(ctx context.Context, items *itemstore.Store, inspect Inspector, isShar
 		return nil, found, err
 	}
 	l.isStateUnsaved = l.state.follow(found, isShared)
-	l.epoch, l.earlierDigests = l.state.Epoch, l.state.Digests
+	l.epoch = l.state.Epoch
+	l.earlierDigests = l.state.Digests
 	return l, found, nil
 }
 
@@ -106,7 +107,10 @@ func (s *State) follow(found target.Collection, isShared bool) bool {
 	}
 	if isLost {
 		s.Epoch = s.Sequence + 1
-		s.HasDocuments, s.IsKeyed, s.LastFiles, s.Pruning = false, false, 0, Pruning{}
+		s.HasDocuments = false
+		s.IsKeyed = false
+		s.LastFiles = 0
+		s.Pruning = Pruning{}
 	}
 	if isLost && found.Empty {
 		s.EmptiedAt = s.Epoch
@@ -131,7 +135,8 @@ type Start struct {
 func (l *Ledger) StartRun(ctx context.Context, start Start) error {
 	s := l.state
 	s.Sequence++
-	s.NamedFrom, s.Digests.IsValid = cmp.Or(s.NamedFrom, s.Sequence), false
+	s.NamedFrom = cmp.Or(s.NamedFrom, s.Sequence)
+	s.Digests.IsValid = false
 	s.Deliveries += start.NewDeliveries
 	s.CollectionID = start.CollectionID
 	s.IsKeyed = s.IsKeyed || start.IsKeyed

@@ -171,16 +171,20 @@ func (u *upgrade) advance(ctx context.Context, found target.Collection) error {
 
 func (u *upgrade) fillState(found target.Collection) {
 	s := u.state
-	s.Epoch, s.Deliveries, s.HasDocuments = 1, int64(len(u.files)), true
+	s.Epoch = 1
+	s.Deliveries = int64(len(u.files))
+	s.HasDocuments = true
 	s.CollectionID, s.HistoryID = found.ID, found.HistoryID
 	if len(u.files) > 0 {
 		last := u.files[len(u.files)-1]
-		s.Sequence, s.CollectionID = last.Sequence, last.CollectionID
+		s.Sequence = last.Sequence
+		s.CollectionID = last.CollectionID
 	}
 	hasKeyless := false
 	for _, f := range u.files {
-		if !u.isVoid(f) {
-			s.IsKeyed, hasKeyless = s.IsKeyed || f.Keyed, hasKeyless || f.Generated > 0
+		if !u.isCleared(f) {
+			s.IsKeyed = s.IsKeyed || f.Keyed
+			hasKeyless = hasKeyless || f.Generated > 0
 			s.LastFiles = cmp.Or(f.Among, s.LastFiles)
 		}
 	}
@@ -190,7 +194,7 @@ func (u *upgrade) fillState(found target.Collection) {
 	}
 }
 
-func (u *upgrade) isVoid(f *oldFile) bool {
+func (u *upgrade) isCleared(f *oldFile) bool {
 	return f.State == history.Cleared || f.CollectionID != u.state.CollectionID
 }
 
@@ -235,11 +239,16 @@ func (u *upgrade) copy(ctx context.Context) error {
 
 func (u *upgrade) delivery(f *oldFile, number int64) *Delivery {
 	d := NewDelivery(number, f.IDBase, new(string))
-	d.Name, d.Position, d.Settings, d.Progress = f.File, f.Day, f.Settings, f.Progress
+	d.Name = f.File
+	d.Position = f.Day
+	d.Settings = f.Settings
+	d.Progress = f.Progress
 	if key, index := f.position(); key != "" && f.Day == "" {
 		d.Position = strconv.FormatInt(index, 10)
 	}
-	d.State, d.Sequence, d.Content = history.Loaded, f.Sequence, f.Sequence
+	d.State = history.Loaded
+	d.Sequence = f.Sequence
+	d.Content = f.Sequence
 	d.Reserved, d.Replacing = f.Generated, f.Replacing
 	var size int64
 	_, _ = fmt.Sscanf(f.Stamp.Version, "size %d, mtime %d, inode %d", &size, &f.Stamp.Modified, &f.Stamp.Inode) // as far as it has them
@@ -251,7 +260,8 @@ func (u *upgrade) delivery(f *oldFile, number int64) *Delivery {
 		d.Head = input.Mark{Records: 1 << (count - 1), Digest: f.Milestones[count-1]}
 	}
 	if f.State == history.Partial {
-		d.Filter, d.IsWider = "unknown", d.Reserved > 0
+		d.Filter = "unknown"
+		d.IsWider = d.Reserved > 0
 	}
 	if f.State == history.Pending {
 		d.State, d.Undoes = history.Pending, f.Sequence
@@ -268,7 +278,7 @@ func (u *upgrade) delivery(f *oldFile, number int64) *Delivery {
 		}
 		d.Reserved = max(f.Generated, f.Watermark.Records) + strays
 	}
-	if u.isVoid(f) {
+	if u.isCleared(f) {
 		d.Sequence = 0
 	}
 	return d
@@ -298,7 +308,7 @@ func (u *upgrade) series() map[string]*Series {
 			continue
 		}
 		s.First = earlier(s.First, &at)
-		if !u.isVoid(f) {
+		if !u.isCleared(f) {
 			s.Delivered = numbers.Union(s.Delivered, numbers.Between(at, at))
 			s.Closed = s.Delivered
 		}

@@ -57,7 +57,8 @@ func (s *Series) Known() Known {
 	known := Known{First: s.First, Delivered: s.Delivered, Closed: s.Closed}
 	if whole := s.unfiltered; whole != nil {
 		known.First = earlier(known.First, whole.First)
-		known.Delivered, known.Closed = numbers.Union(known.Delivered, whole.Delivered), numbers.Union(known.Closed, whole.Closed)
+		known.Delivered = numbers.Union(known.Delivered, whole.Delivered)
+		known.Closed = numbers.Union(known.Closed, whole.Closed)
 	}
 	return known
 }
@@ -103,7 +104,10 @@ func (l *Ledger) Series(ctx context.Context, sources []*source.Series, selection
 
 func (s *Series) follow(state *State) {
 	if s.Epoch < state.Epoch {
-		s.Epoch, s.Delivered, s.Closed, s.ClosedByShard = state.Epoch, nil, nil, nil
+		s.Epoch = state.Epoch
+		s.Delivered = nil
+		s.Closed = nil
+		s.ClosedByShard = nil
 	}
 }
 
@@ -155,9 +159,11 @@ func (c SeriesChange) closedByAll() numbers.List {
 // ChangeSeries stores changes, on top of those of other runs.
 func (l *Ledger) ChangeSeries(ctx context.Context, changes []SeriesChange) error {
 	changes = slices.DeleteFunc(changes, func(c SeriesChange) bool { return !c.apply() })
-	changed, names := make([]*Series, len(changes)), make([]string, len(changes))
+	changed := make([]*Series, len(changes))
+	names := make([]string, len(changes))
 	for i, c := range changes {
-		changed[i], names[i] = c.Series, c.Series.ItemName()
+		changed[i] = c.Series
+		names[i] = c.Series.ItemName()
 	}
 	for {
 		if err := itemstore.Save(ctx, l.items, changed...); !errors.Is(err, history.ErrConflict) {

@@ -16,7 +16,8 @@ func (l *Ledger) BroughtBy(ctx context.Context, runs []*Run) (brought, changedSi
 	var all, others numbers.List
 	for _, run := range runs {
 		loaded := numbers.Union(run.Deliveries)
-		all, others = numbers.Union(all, loaded), numbers.Union(others, loaded.Without(numbers.Union(run.Repeats)))
+		all = numbers.Union(all, loaded)
+		others = numbers.Union(others, loaded.Without(numbers.Union(run.Repeats)))
 	}
 	if len(others) > 0 {
 		all = others

@@ -18,8 +18,8 @@ func NewDelivery(number int64, base idbase.Base, revision *string) *Delivery {
 	return &Delivery{Header: itemstore.NewHeader(deliveryName(number), revision), Number: number, IDBase: base}
 }
 
-// Meet notes the file that has the delivery now, and the name by which it is ordered.
-func (d *Delivery) Meet(file *source.File, place, selection string, now time.Time) {
+// SetFile notes the file that has the delivery now, and the name by which it is ordered.
+func (d *Delivery) SetFile(file *source.File, place, selection string, now time.Time) {
 	d.Origin = ""
 	if place != file.Identity {
 		d.Origin = place
@@ -27,21 +27,27 @@ func (d *Delivery) Meet(file *source.File, place, selection string, now time.Tim
 	if position := PositionOf(file); position != "" {
 		d.Position = position
 	}
-	d.Name, d.Selection, d.Stamp, d.Updated = file.Identity, selection, StampOf(file.Stamp), now
+	d.Name = file.Identity
+	d.Selection = selection
+	d.Stamp = StampOf(file.Stamp)
+	d.Updated = now
 }
 
 // Restart has it loaded from its first record, by the run with this sequence.
 func (d *Delivery) Restart(sequence int64, hasNewContent bool, now time.Time) {
-	d.IsRepeat = !hasNewContent && !d.isVoid && (d.State == history.Loaded || d.IsUnfinished() && d.IsRepeat)
+	d.IsRepeat = !hasNewContent && !d.isCleared && (d.State == history.Loaded || d.IsUnfinished() && d.IsRepeat)
 	d.Progress = Progress{Started: now, Updated: now}
-	d.Sequence, d.isVoid = sequence, false
+	d.Sequence, d.isCleared = sequence, false
 	if hasNewContent {
-		d.Content, d.Replacing = sequence, d.Reserved > 0
+		d.Content = sequence
+		d.Replacing = d.Reserved > 0
 	}
 }
 
 // Extend has a delivery that was finished go on, as its file has grown.
-func (d *Delivery) Extend(sequence int64) { d.Sequence, d.isVoid, d.IsRepeat = sequence, false, false }
+func (d *Delivery) Extend(sequence int64) {
+	d.Sequence, d.isCleared, d.IsRepeat = sequence, false, false
+}
 
 // TakeBackReject moves the watermark back before the last record, which was rejected.
 func (d *Delivery) TakeBackReject() {
@@ -49,7 +55,8 @@ func (d *Delivery) TakeBackReject() {
 	if IsMilestone(d.Watermark) {
 		d.Milestones = slices.Clone(d.Milestones[:len(d.Milestones)-1])
 	}
-	d.Watermark, d.BeforeReject = input.Mark{Records: last - 1, Digest: *d.BeforeReject}, nil
+	d.Watermark = input.Mark{Records: last - 1, Digest: *d.BeforeReject}
+	d.BeforeReject = nil
 	d.Mended = d.Mended.Without(numbers.Between(last, last))
 	d.Counts.Read--
 	d.Counts.Rejected--
@@ -58,9 +65,9 @@ func (d *Delivery) TakeBackReject() {
 	}
 }
 
-// SuspectStrays is for an unfinished delivery whose file may have changed, or one whose records may now go
+// MarkReplacing is for an unfinished delivery whose file may have changed, or one whose records may now go
 // elsewhere. It may have stored documents that the file no longer has.
-func (d *Delivery) SuspectStrays() { d.Replacing = d.Reserved > 0 }
+func (d *Delivery) MarkReplacing() { d.Replacing = d.Reserved > 0 }
 
 // Claim is what a run says of a delivery before it writes.
 type Claim struct {
@@ -72,8 +79,12 @@ type Claim struct {
 // Claim makes it pending.
 func (d *Delivery) Claim(claim Claim) {
 	d.IsWider = d.Reserved > 0 && claim.Filter != "" && (d.IsWider || claim.Filter != d.Filter)
-	d.State, d.Head, d.Undoes = history.Pending, claim.Head, claim.Undoes
-	d.Settings, d.Filter, d.CopyOf = claim.Settings, claim.Filter, 0
+	d.State = history.Pending
+	d.Head = claim.Head
+	d.Undoes = claim.Undoes
+	d.Settings = claim.Settings
+	d.Filter = claim.Filter
+	d.CopyOf = 0
 	d.Milestones = slices.Clip(d.Milestones) // it may be a copy
 }
 
@@ -107,7 +118,9 @@ func (d *Delivery) Count(counts history.Counts, firstReject *history.Reject, now
 // Finish makes it loaded. Documents that are not of this load may be left up to a record number, or
 // nowhere if that is 0.
 func (d *Delivery) Finish(leftUpTo int64, now time.Time) {
-	d.State, d.Undoes, d.Updated = history.Loaded, 0, now
+	d.State = history.Loaded
+	d.Undoes = 0
+	d.Updated = now
 	if d.Replacing {
 		d.Highest = max(d.Highest, d.Reserved)
 	}
@@ -117,7 +130,8 @@ func (d *Delivery) Finish(leftUpTo int64, now time.Time) {
 
 // Mend notes that rejected records have been mended and loaded.
 func (d *Delivery) Mend(records numbers.List, now time.Time) {
-	d.Mended, d.Updated = numbers.Union(d.Mended, records), now
+	d.Mended = numbers.Union(d.Mended, records)
+	d.Updated = now
 }
 
 // Abandon accepts that a pending delivery will not be finished.
@@ -125,23 +139,34 @@ func (d *Delivery) Abandon(now time.Time) { d.State, d.Updated = history.Abandon
 
 // WithdrawAsCopy has a new delivery skipped, for as long as it has the same records as another.
 func (d *Delivery) WithdrawAsCopy(of *Delivery, sequence int64) {
-	d.State, d.Sequence, d.Content = history.Withdrawn, sequence, sequence
+	d.State = history.Withdrawn
+	d.Sequence = sequence
+	d.Content = sequence
 	d.CopyOf = cmp.Or(of.CopyOf, of.Number)
-	d.Head, d.Watermark, d.Milestones = of.Head, of.Watermark, of.Milestones
+	d.Head = of.Head
+	d.Watermark = of.Watermark
+	d.Milestones = of.Milestones
 }
 
 // Reopen has a loaded delivery start over, as an undo may take back what its records vouch for.
 func (d *Delivery) Reopen(now time.Time) {
-	d.State, d.Undoes, d.Progress = history.Pending, d.Sequence, Progress{Started: now, Updated: now}
+	d.State = history.Pending
+	d.Undoes = d.Sequence
+	d.Progress = Progress{Started: now, Updated: now}
 	d.Reserved = max(d.Reserved, d.Highest)
-	d.SuspectStrays()
+	d.MarkReplacing()
 }
 
 // TakeBack has a delivery skipped until its content changes. Any of its IDs may have a document.
 func (d *Delivery) TakeBack(now time.Time) {
 	d.WasCut = d.IsSeenInPart()
-	d.State, d.Undoes, d.Updated = history.Withdrawn, 0, now
-	d.Counts, d.FirstReject, d.Mended, d.BeforeReject = history.Counts{}, nil, nil, nil
+	d.State = history.Withdrawn
+	d.Undoes = 0
+	d.Updated = now
+	d.Counts = history.Counts{}
+	d.FirstReject = nil
+	d.Mended = nil
+	d.BeforeReject = nil
 	d.Reserved = max(d.Reserved, d.Highest)
 	d.Replacing = d.Reserved > 0
 }

@@ -26,7 +26,7 @@ func (m *Mender) findLater(ctx context.Context, f *File, all []*File) error {
 		byKey[r.key] = append(byKey[r.key], r)
 	}
 	for _, d := range append([]*ledger.Delivery{f.Original}, later...) {
-		if d != nil && (d.IsVoid() || d.Watermark.Records == 0) {
+		if d != nil && (d.IsCleared() || d.Watermark.Records == 0) {
 			continue
 		}
 		if d == nil || hasOtherMends(d, f, all) || !m.readLater(ctx, d, f, byKey) {
@@ -144,7 +144,8 @@ func (f *File) YieldToLater(records []record.Record) error {
 		case r.Group != 0:
 			r.Restraint = errHasLaterRows
 		case f.merges:
-			r.Doc, r.Size = over(r.Doc, later), r.Size+len(later)
+			r.Doc = over(r.Doc, later)
+			r.Size += len(later)
 		default:
 			r.Outcome = record.Skipped
 		}

@@ -111,13 +111,13 @@ func (m *Mender) link(ctx context.Context, listed *source.File, originals map[in
 	if d == nil || link.IDBase != rejects.LinkBase(d.IDBase) {
 		return nil, nil
 	}
-	if d.IsVoid() && d.HadNothingToLose() {
+	if d.IsCleared() && d.HasOnlyRejects() {
 		d.Extend(m.ledger.State().Sequence + 1)
 	}
 	f := &File{Source: listed, Original: d, Numbers: numbers, run: link.Run, merges: m.job.Merges}
 	isEditedSince := listed.Stamp.Modified > d.Updated.UnixNano()
 	switch {
-	case d.IsVoid():
+	case d.IsCleared():
 		return nil, usage.Errorf("the collection has lost the documents of its original; load %s again first", d.Name)
 	case d.Content != link.Content:
 		f.Obsolete = "its original has changed, and has been loaded again"

@@ -37,7 +37,8 @@ func Parse(text string, nests bool) (Template, error) {
 			return t, usage.Errorf("--collection %q: in a document's place %s must be a field, and stand alone between the slashes; make such a field with --compute", text, token)
 		case nests && place%2 == 1:
 		case isName(token) || source.HasDate(token):
-			t.pieces, kept = append(t.pieces, text[kept:at[0]], token), at[1]
+			t.pieces = append(t.pieces, text[kept:at[0]], token)
+			kept = at[1]
 		default:
 			return t, usage.Errorf("--collection %q: %s is not known; a collection's name takes {name}, {name:full} and {date}, "+
 				"and on Firestore a document's place takes a field, as in customers/{customer_id}/orders", text, token)

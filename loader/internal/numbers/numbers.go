@@ -144,7 +144,8 @@ func (l *List) UnmarshalBSONValue(kind byte, data []byte) error {
 			return errDamaged
 		}
 		*l = append(*l, Span{end + distance, end + distance + length})
-		packed, end = packed[n+m:], end+distance+length
+		packed = packed[n+m:]
+		end = end + distance + length
 	}
 	return nil
 }

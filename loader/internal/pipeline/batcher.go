@@ -178,7 +178,8 @@ func (b *batcher) addChunk(ctx, reading context.Context, c *chunk) bool {
 func (b *batcher) start() {
 	if b.open == nil {
 		b.open = &batch{firsts: make([]*record.Record, 0, min(b.maxDocs, chunkRecords)), committed: make(chan struct{}), settled: make(chan struct{})}
-		b.room, b.due = b.maxBytes(), time.After(2*input.Linger)
+		b.room = b.maxBytes()
+		b.due = time.After(2 * input.Linger)
 	}
 }
 
@@ -218,7 +219,8 @@ func (b *batcher) add(r *record.Record) {
 		open.hashes = append(open.hashes, r.Hash)
 	}
 	open.count++
-	open.firsts, b.lasts = append(open.firsts, r), append(b.lasts, r)
+	open.firsts = append(open.firsts, r)
+	b.lasts = append(b.lasts, r)
 }
 
 func (b *batcher) addRepeat(r *record.Record, index int) {
@@ -235,7 +237,9 @@ func (b *batcher) dispatch(ctx context.Context) bool {
 	}
 	full := b.open
 	clear(b.lasts)
-	b.open, b.due, b.lasts = nil, nil, b.lasts[:0]
+	b.open = nil
+	b.due = nil
+	b.lasts = b.lasts[:0]
 	b.forgetFinished()
 	b.dispatched = append(b.dispatched, full)
 	defer b.waits.committing.AddSince(time.Now())

@@ -44,8 +44,8 @@ type chunk struct {
 	decoded int           // how many of its records
 	ready   chan struct{} // closed when a decoder has done with it
 
-	wasSplit bool // so another chunk's records point into its items
-	hasShed  bool // its items, for a copy of a few
+	wasSplit       bool // so another chunk's records point into its items
+	hasDroppedText bool // its items, for a copy of a few
 
 	endsFile bool
 	isCut    bool  // the file may go on, but the subset is full
@@ -121,7 +121,10 @@ func (c *chunk) admit(ctx context.Context) error {
 func (c *chunk) splitOffDecoded(b *budget) *chunk {
 	head := &chunk{file: c.file, records: slices.Clone(c.records[:c.decoded]), documents: c.documents, warnings: c.warnings}
 	c.records = slices.Delete(c.records, 0, c.decoded)
-	c.documents, c.warnings, c.decoded, c.wasSplit = nil, nil, 0, true
+	c.documents = nil
+	c.warnings = nil
+	c.decoded = 0
+	c.wasSplit = true
 	head.reweigh(b)
 	c.reweigh(b)
 	return head
@@ -129,7 +132,7 @@ func (c *chunk) splitOffDecoded(b *budget) *chunk {
 
 func (c *chunk) release(b *budget) {
 	b.adjust(-c.weight)
-	if c.hasShed {
+	if c.hasDroppedText {
 		c.items = nil
 	}
 	// A chunk that is far larger than what it holds would go on taking room from the budget and the batches.

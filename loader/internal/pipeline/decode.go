@@ -27,7 +27,7 @@ func (c *chunk) decodeSome(decoder *Decoder, b *budget) {
 	}
 	c.documents = slices.Grow(c.documents, expected+expected/4)
 	if decoder.recognizer != nil && c.reader != nil {
-		decoder.recognizer.Digest(c.records[c.decoded:], c.reader.Meaning())
+		decoder.recognizer.Digest(c.records[c.decoded:], c.reader.Fingerprint())
 	}
 	capacity, itemBytes := cap(c.documents), 0
 	for ; c.decoded < len(c.records) && len(c.documents) < chunkDocumentBytes; c.decoded++ {

@@ -43,5 +43,6 @@ func (c *chunk) addDecoded(r record.Record) {
 		c.items = append(c.items, *part...)
 		*part = c.items[start:len(c.items):len(c.items)]
 	}
-	c.records, c.decoded = append(c.records, r), c.decoded+1
+	c.records = append(c.records, r)
+	c.decoded++
 }

@@ -59,7 +59,8 @@ func (p *Pipeline) newDecoder() *Decoder {
 }
 
 func (d *Decoder) renewBuffers() {
-	d.scratch, d.shaper = format.NewScratch(d.values), d.settings.Shape.NewShaper(d.values)
+	d.scratch = format.NewScratch(d.values)
+	d.shaper = d.settings.Shape.NewShaper(d.values)
 	d.raw, d.joined = nil, nil
 }
 

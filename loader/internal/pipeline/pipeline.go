@@ -133,7 +133,8 @@ func (p *Pipeline) Run(ctx, stopping context.Context, files Files) error {
 	reading, stopReading := context.WithCancelCause(ctx)
 	defer context.AfterFunc(stopping, func() { stopReading(context.Cause(stopping)) })()
 
-	decoders, workers := runtime.GOMAXPROCS(0), MostWorkers(p.settings.Workers)
+	decoders := runtime.GOMAXPROCS(0)
+	workers := MostWorkers(p.settings.Workers)
 	chunks := newFork[*chunk](decoders, 2*decoders)
 	batches := newFork[*batch](0, 2*workers)
 	settled := make(chan struct{})
@@ -240,7 +241,8 @@ func (p *Pipeline) settle(ctx context.Context, s span) error {
 	settled := Settled{Records: c.records[s.from:s.to]}
 	endsChunk := s.to == len(c.records)
 	if endsChunk {
-		settled.Warnings, settled.Bytes = c.warnings, c.fileBytes
+		settled.Warnings = c.warnings
+		settled.Bytes = c.fileBytes
 	}
 	if recognizer := p.settings.Recognizer; recognizer != nil {
 		if err := recognizer.Remember(settled.Records); err != nil {
@@ -250,7 +252,9 @@ func (p *Pipeline) settle(ctx context.Context, s span) error {
 	if err := settler.Settle(ctx, settled); err != nil || !endsChunk {
 		return err
 	}
-	endsFile, isCut, err := c.endsFile, c.isCut, c.err
+	endsFile := c.endsFile
+	isCut := c.isCut
+	err := c.err
 	c.release(p.budget)
 	if !endsFile || err != nil {
 		return err

@@ -81,7 +81,8 @@ func (c *cutter) cut(ctx context.Context, subset *input.Subset) {
 			c.flush()
 		}
 	}
-	c.open.endsFile, c.open.isCut = true, err == nil
+	c.open.endsFile = true
+	c.open.isCut = err == nil
 	if err != io.EOF {
 		c.open.err = err
 	}
@@ -110,7 +111,8 @@ func (c *cutter) flush() {
 
 func (c *cutter) emitOpen() {
 	if c.reader != nil {
-		c.open.reader, c.open.fileBytes = c.reader, c.reader.Consumed()-c.emitted
+		c.open.reader = c.reader
+		c.open.fileBytes = c.reader.Consumed() - c.emitted
 		c.emitted = c.reader.Consumed()
 	}
 	c.emit(c.open)

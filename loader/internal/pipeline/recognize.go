@@ -37,7 +37,8 @@ func (d *Decoder) recognizeOrDecode(dst []byte, from *input.Reader, seed idbase.
 	if r.Outcome == record.Undecided {
 		probe := record.Record{TextDigest: r.TextDigest}
 		d.recognizer.Recognize(nil, &probe, &d.entries)
-		r.Outcome, r.IsRecognized = probe.Outcome, probe.IsRecognized
+		r.Outcome = probe.Outcome
+		r.IsRecognized = probe.IsRecognized
 	}
 	return out
 }
@@ -59,15 +60,15 @@ func (b *batcher) confirm(c *chunk) {
 	c.weight += grown
 	b.budget.adjust(grown)
 	if c.decoded == len(c.records) && !c.wasSplit && grown == 0 {
-		c.shedItems(b.budget)
+		c.dropRecognizedText(b.budget)
 	}
 }
 
 var spareItems = sync.Pool{New: func() any { return new([]byte) }}
 
-// shedItems lets go of the text of the recognized records, if that is most of it. A batch may then span many
+// dropRecognizedText lets go of the text of the recognized records, if that is most of it. A batch may then span many
 // more chunks, and so fill up where few records have changed.
-func (c *chunk) shedItems(b *budget) {
+func (c *chunk) dropRecognizedText(b *budget) {
 	needed := 0
 	for i := range c.records {
 		if r := &c.records[i]; !r.IsRecognized {
@@ -87,6 +88,6 @@ func (c *chunk) shedItems(b *budget) {
 		}
 	}
 	spareItems.Put(new(c.items[:0]))
-	c.items, c.hasShed = kept, true
+	c.items, c.hasDroppedText = kept, true
 	c.reweigh(b)
 }

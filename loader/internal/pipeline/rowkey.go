@@ -14,7 +14,8 @@ import (
 // from the top-level fields in inputs.
 func NewRowKey(settings Decoding, inputs []string, from input.Origin) format.RowKey {
 	settings.NewerBy, settings.Deletes = "", true // so only the key is looked at
-	d, origin := NewDecoder(settings), shape.Origin{File: from.Name, Day: from.Day}
+	d := NewDecoder(settings)
+	origin := shape.Origin{File: from.Name, Day: from.Day}
 	d.scratch.Only = inputs
 	var last, buffer []byte
 	var lastHash uint64
@@ -31,7 +32,9 @@ func NewRowKey(settings Decoding, inputs []string, from input.Origin) format.Row
 		if err != nil {
 			return 0, err
 		}
-		buffer, last, lastHash = out, append(last[:0], d.raw...), r.Hash|1
+		buffer = out
+		last = append(last[:0], d.raw...)
+		lastHash = r.Hash | 1
 		return lastHash, nil
 	}
 }

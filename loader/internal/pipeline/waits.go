@@ -15,7 +15,9 @@ type waits struct {
 // Waits returns how long the run was held up by each of three things, given how long its reads of
 // the sources took.
 func (p *Pipeline) Waits(readingSources time.Duration) (onSource, onCPU, onCommitter time.Duration) {
-	input, decoding, committing := p.waits.input.Total(), p.waits.decoding.Total(), p.waits.committing.Total()
+	input := p.waits.input.Total()
+	decoding := p.waits.decoding.Total()
+	committing := p.waits.committing.Total()
 	heldBack := max(p.waits.backpressure.Total()-committing-decoding, 0)
 	starved := max(input-heldBack, 0)
 	onSource = min(starved, readingSources)

@@ -6,11 +6,11 @@ import (
 	"github.com/docload/docload/loader/internal/numbers"
 )
 
-// applyAgain is for a file that was delivered again with the same records. It is loaded after all if
+// reloadRedelivered is for a file that was delivered again with the same records. It is loaded after all if
 // something that this run does not name has written since. No other file can write to generated IDs, so a
 // file with those stays skipped.
-func (p *planner) applyAgain() error {
-	again := where(p.steps, func(step *Step) bool {
+func (p *planner) reloadRedelivered() error {
+	again := stepsWhere(p.steps, func(step *Step) bool {
 		d := step.Found
 		isUnchanged := step.Action == Skip && d != nil && step.content == same && d.State == history.Loaded
 		return isUnchanged && d.Reserved == 0 && !d.IsBlank() && step.IsDeliveredAgain()
@@ -48,7 +48,8 @@ func (p *planner) lastWriteOutside(set numbers.List, backTo int64) (wroteSince f
 		var seen numbers.List
 		for number := range run.Deliveries.All() {
 			if !set.Has(number) {
-				sequence, before = run.Sequence, append(before, seen...)
+				sequence = run.Sequence
+				before = append(before, seen...)
 				seen = nil
 			}
 			seen = numbers.Append(seen, number)

@@ -17,23 +17,23 @@ import (
 	"github.com/docload/docload/loader/source"
 )
 
-// likeness says how a file's content stands to what a delivery has seen.
-type likeness uint8
+// contentMatch says how a file's content stands to what a delivery has seen.
+type contentMatch uint8
 
 const (
-	same       likeness = iota // or, if unfinished, the same as far as it was seen
-	grown                      // the same records, then more
-	lastMended                 // the same but for the last, which was rejected
+	same       contentMatch = iota // or, if unfinished, the same as far as it was seen
+	grown                          // the same records, then more
+	lastMended                     // the same but for the last, which was rejected
 	different
 )
 
-func stampVouches(d *ledger.Delivery, file *source.File) bool {
+func hasUnchangedStamp(d *ledger.Delivery, file *source.File) bool {
 	return d.Stamp.Trusted && d.Name == file.Identity && d.Stamp.Version == ledger.StampOf(file.Stamp).Version
 }
 
 // compare reads no more of the file than it must, and none if the stamp vouches for it.
-func (p *planner) compare(d *ledger.Delivery, file *source.File) (likeness, error) {
-	if stampVouches(d, file) || d.IsSeenInPart() && d.IsBlank() {
+func (p *planner) compare(d *ledger.Delivery, file *source.File) (contentMatch, error) {
+	if hasUnchangedStamp(d, file) || d.IsSeenInPart() && d.IsBlank() {
 		return same, nil
 	}
 	result, err := compareMarks(d, file, p.files.Marks)
@@ -43,7 +43,7 @@ func (p *planner) compare(d *ledger.Delivery, file *source.File) (likeness, erro
 	}
 	// Marks depend on how a file is cut into records. One that was loaded before a convention was known
 	// has not changed, and must stay skipped.
-	if d.State == history.Loaded && !p.job.Force && !p.job.Prune && d.Settings == p.job.Settings && !d.IsVoid() {
+	if d.State == history.Loaded && !p.job.Force && !p.job.Prune && d.Settings == p.job.Settings && !d.IsCleared() {
 		if verbatim, err := compareMarks(d, file, p.files.VerbatimMarks); err == nil && verbatim == same {
 			return same, nil
 		}
@@ -51,7 +51,7 @@ func (p *planner) compare(d *ledger.Delivery, file *source.File) (likeness, erro
 	return different, err
 }
 
-func compareMarks(d *ledger.Delivery, file *source.File, marks func(*source.File, func(input.Mark) bool) error) (likeness, error) {
+func compareMarks(d *ledger.Delivery, file *source.File, marks func(*source.File, func(input.Mark) bool) error) (contentMatch, error) {
 	// Of an unfinished delivery the head may be all that is known.
 	seen, beforeReject := d.Watermark, d.BeforeReject
 	if d.IsSeenInPart() && seen.Records == 0 {
@@ -92,7 +92,9 @@ func (p *planner) probe(steps []*Step, then func([]*Step, []Probe) error) error 
 		probes := p.files.Probe(filesOf(part))
 		for i, step := range part {
 			probe := probes[i]
-			step.isProbed, step.NeedsIDs, step.Err = true, probe.NeedsIDs, probe.Err
+			step.isProbed = true
+			step.NeedsIDs = probe.NeedsIDs
+			step.Err = probe.Err
 			step.columns = unique.Make(strings.Join(probe.Columns, "\n"))
 			if probe.Err != nil && step.Found != nil && step.content != different {
 				step.Head = step.Found.Head
@@ -109,7 +111,7 @@ func (p *planner) probe(steps []*Step, then func([]*Step, []Probe) error) error 
 }
 
 func (p *planner) probeLoaded() error {
-	wanted := where(p.steps, func(step *Step) bool { return step.Loads() && !step.isProbed && step.File.Identity != "" })
+	wanted := stepsWhere(p.steps, func(step *Step) bool { return step.Loads() && !step.isProbed && step.File.Identity != "" })
 	return p.probe(wanted, func([]*Step, []Probe) error { return nil })
 }
 
@@ -126,7 +128,7 @@ func filesOf(steps []*Step) []*source.File {
 	return files
 }
 
-func where(steps []*Step, holds func(*Step) bool) (chosen []*Step) {
+func stepsWhere(steps []*Step, holds func(*Step) bool) (chosen []*Step) {
 	for _, step := range steps {
 		if holds(step) {
 			chosen = append(chosen, step)

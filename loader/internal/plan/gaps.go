@@ -21,7 +21,8 @@ type Gap struct {
 // catching up, nor is a day before a series' first.
 func Gaps(listing *source.Listing, selection source.Selection, isCatchingUp bool, known func(*source.Series) ledger.Known) (gaps []Gap) {
 	for _, absent := range listing.AbsentDays {
-		past, day := known(absent.Series), ledger.DayNumberOf(absent.Day)
+		past := known(absent.Series)
+		day := ledger.DayNumberOf(absent.Day)
 		isBeforeFirst := isCatchingUp && (past.First == nil || day < *past.First)
 		name := absent.Series.NameOn(absent.Day)
 		if len(absent.Unmarked) > 0 {
@@ -33,7 +34,8 @@ func Gaps(listing *source.Listing, selection source.Selection, isCatchingUp bool
 	}
 	selected := setOf(selection)
 	for _, series := range listing.Numbered {
-		past, present := known(series.Series), numbers.SetOf(series.Present)
+		past := known(series.Series)
+		present := numbers.SetOf(series.Present)
 		expected := selected
 		if len(selection) == 0 {
 			expected = hull(numbers.Union(present, past.Delivered), past.First)

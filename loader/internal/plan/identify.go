@@ -14,14 +14,14 @@ func (p *planner) identify(listing []*source.File) error {
 		steps[i] = &Step{File: file}
 	}
 	owners := owners{}
-	p.steps = where(steps, func(step *Step) bool { return p.job.IsOwn(step.File) })
+	p.steps = stepsWhere(steps, func(step *Step) bool { return p.job.IsOwn(step.File) })
 	unsure, err := p.matchNames(p.steps, owners)
 	if err != nil {
 		return err
 	}
 	// What one of this worker's files had may have moved to another worker's.
 	if len(p.steps) < len(steps) && slices.ContainsFunc(unsure, func(step *Step) bool { return step.Found != nil }) {
-		others, err := p.matchNames(where(steps, func(step *Step) bool { return !p.job.IsOwn(step.File) }), owners)
+		others, err := p.matchNames(stepsWhere(steps, func(step *Step) bool { return !p.job.IsOwn(step.File) }), owners)
 		if err != nil {
 			return err
 		}
@@ -36,12 +36,12 @@ func (p *planner) identify(listing []*source.File) error {
 		}
 	}
 	for _, step := range p.steps {
-		if err := p.standInForLost(step, owners); err != nil {
+		if err := p.promoteCopy(step, owners); err != nil {
 			return err
 		}
 	}
 	keepPlaces(p.steps)
-	return p.askIfSeen(where(p.steps, func(step *Step) bool { return step.isCopy && step.Action != Withdraw }))
+	return p.askIfSeen(stepsWhere(p.steps, func(step *Step) bool { return step.isCopy && step.Action != Withdraw }))
 }
 
 // owners has the file that holds each delivery, by the delivery's number.
@@ -82,7 +82,7 @@ func (p *planner) matchNames(steps []*Step, owners owners) (unsure []*Step, err 
 
 // compareIfItMatters does not read a file twice that is loaded from its start anyway, and has keys.
 // But an undo must know which files were new.
-func (p *planner) compareIfItMatters(d *ledger.Delivery, file *source.File) (likeness, error) {
+func (p *planner) compareIfItMatters(d *ledger.Delivery, file *source.File) (contentMatch, error) {
 	startsAnyway := p.job.Force || p.job.Prune && !d.IsTakenBack()
 	wasWrittenAnew := d.Stamp.Delivery != ledger.StampOf(file.Stamp).Delivery
 	if startsAnyway && wasWrittenAnew && d.Reserved == 0 && !p.job.MayBeUndone {

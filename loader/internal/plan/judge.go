@@ -67,9 +67,9 @@ func (p *planner) judgeUnchanged(step *Step) {
 		step.Reason = reasonTakenBack
 	case p.job.Force || p.job.Prune || d.IsTakenBack():
 		step.Action = Start
-	case d.IsVoid() && d.HadNothingToLose():
+	case d.IsCleared() && d.HasOnlyRejects():
 		step.start("loading again: none of its records were stored")
-	case !isWithdrawn && d.IsVoid():
+	case !isWithdrawn && d.IsCleared():
 		step.start("loading again: its documents are gone from the collection")
 	case !isWithdrawn && d.Settings != p.job.Settings:
 		step.start("loading again: the settings have changed")
@@ -109,9 +109,12 @@ func (p *planner) replaceOrAppend(step *Step) (isAnswered bool, err error) {
 	}
 	wasAppended, err := p.past.WasAppended(d.Name, content)
 	if wasAppended {
-		step.Action, step.Reason = Skip, "this content was appended before"
+		step.Action = Skip
+		step.Reason = "this content was appended before"
 	} else {
-		step.Found, step.Other, step.Reason = nil, d, "appending its new content"
+		step.Found = nil
+		step.Other = d
+		step.Reason = "appending its new content"
 	}
 	return true, err
 }

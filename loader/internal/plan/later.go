@@ -10,16 +10,16 @@ import (
 	"github.com/docload/docload/loader/source"
 )
 
-// Unlisted is the question about later deliveries that the listing lacks. If it was narrowed to some days or
+// UnlistedError is the question about later deliveries that the listing lacks. If it was narrowed to some days or
 // indexes, their files may still be there, and the caller should look at these positions and plan again.
-type Unlisted struct {
+type UnlistedError struct {
 	Days, Indexes numbers.List
 	Question      error
 }
 
-func (u *Unlisted) Error() string { return u.Question.Error() }
+func (u *UnlistedError) Error() string { return u.Question.Error() }
 
-func (u *Unlisted) Unwrap() error { return u.Question }
+func (u *UnlistedError) Unwrap() error { return u.Question }
 
 // checkLaterAreThere looks in each series for deliveries that a step would undo, and that no step has.
 func (p *planner) checkLaterAreThere() error {
@@ -86,13 +86,14 @@ func (p *planner) checkSeries(series *ledger.Series, causes []*Step, listed numb
 		at := slices.IndexFunc(causes, func(step *Step) bool { return step.wouldUndo(d) })
 		if at >= 0 {
 			cause = cmp.Or(cause, causes[at])
-			undone, positions = append(undone, d), numbers.Append(positions, d.At)
+			undone = append(undone, d)
+			positions = numbers.Append(positions, d.At)
 		}
 	}
 	if cause == nil {
 		return nil
 	}
-	unlisted := &Unlisted{Question: askAboutLater(cause, undone, p.lastDay())}
+	unlisted := &UnlistedError{Question: askAboutLater(cause, undone, p.lastDay())}
 	if isDated {
 		unlisted.Days = numbers.Union(positions)
 	} else {
@@ -112,7 +113,7 @@ func (p *planner) lastDay() (last int64) {
 }
 
 func (s *Step) wouldUndo(d ledger.Placed) bool {
-	hasWritten := d.Watermark.Records > 0 && !d.IsVoid() && (d.State == history.Loaded || d.State == history.Pending)
+	hasWritten := d.Watermark.Records > 0 && !d.IsCleared() && (d.State == history.Loaded || d.State == history.Pending)
 	isLater := cmp.Or(cmp.Compare(d.At, PositionOf(s.File)), source.CompareNaturally(d.Place(), s.Place)) > 0
 	return hasWritten && isLater && d.Sequence >= s.Undoes
 }

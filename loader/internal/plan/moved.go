@@ -43,7 +43,8 @@ func (p *planner) matchContents(steps []*Step, probes []Probe, owners owners) er
 //	and other files were loaded since                          a copy
 //	anything else                                              a new delivery
 func (p *planner) matchContent(step *Step, candidates []*ledger.Delivery, owners owners) error {
-	file, position := step.File, ledger.PositionOf(step.File)
+	file := step.File
+	position := ledger.PositionOf(step.File)
 	candidates = slices.DeleteFunc(slices.Clone(candidates), func(d *ledger.Delivery) bool {
 		isElsewhereInSeries := position != "" && d.Position != "" && position != d.Position
 		isInOtherPartition := source.AreInOtherPartitions(d.Name, file.Identity)
@@ -75,7 +76,7 @@ func (p *planner) matchContent(step *Step, candidates []*ledger.Delivery, owners
 
 func (p *planner) matchCopy(step *Step, d *ledger.Delivery, owners owners) (isCopy bool, err error) {
 	wouldDouble := step.NeedsIDs && (d.Reserved > 0 || owners[d.Number] != nil)
-	mayUndo := !step.NeedsIDs && !d.IsVoid() && owners[d.Number] == nil && baseName(d.Name) == baseName(step.File.Identity)
+	mayUndo := !step.NeedsIDs && !d.IsCleared() && owners[d.Number] == nil && baseName(d.Name) == baseName(step.File.Identity)
 	if !wouldDouble && !mayUndo {
 		return false, nil
 	}
@@ -92,25 +93,31 @@ func (p *planner) matchCopy(step *Step, d *ledger.Delivery, owners owners) (isCo
 	}
 	switch {
 	case p.job.IfSeen != history.Skip:
-		step.isCopy, step.Other, step.hasMore = true, d, content != same
+		step.isCopy = true
+		step.Other = d
+		step.hasMore = content != same
 	case isVacated || d.IsUnfinished() && owners[d.Number] == nil:
 		step.adopt(d, content, owners)
 	default:
-		step.isCopy, step.Other, step.Found, step.Action, step.Reason = true, d, nil, Withdraw, reasonCopy
+		step.isCopy = true
+		step.Other = d
+		step.Found = nil
+		step.Action = Withdraw
+		step.Reason = reasonCopy
 	}
 	return true, nil
 }
 
-// standInForLost gives a copy that was left out its original's delivery, if that has lost both its
+// promoteCopy gives a copy that was left out its original's delivery, if that has lost both its
 // documents and its file.
-func (p *planner) standInForLost(step *Step, owners owners) error {
+func (p *planner) promoteCopy(step *Step, owners owners) error {
 	copied := step.Found
 	isSkippedCopy := copied != nil && copied.CopyOf != 0 && copied.State == history.Withdrawn && step.content == same
-	if !isSkippedCopy || !copied.IsVoid() || owners[copied.CopyOf] != nil {
+	if !isSkippedCopy || !copied.IsCleared() || owners[copied.CopyOf] != nil {
 		return nil
 	}
 	d, err := p.past.ByNumber(copied.CopyOf)
-	if err != nil || d == nil || !d.IsVoid() {
+	if err != nil || d == nil || !d.IsCleared() {
 		return err
 	}
 	origin, err := p.files.Look(d.Name)
@@ -126,7 +133,7 @@ func (p *planner) standInForLost(step *Step, owners owners) error {
 }
 
 // adopt gives a file a delivery that had another name.
-func (s *Step) adopt(d *ledger.Delivery, content likeness, owners owners) {
+func (s *Step) adopt(d *ledger.Delivery, content contentMatch, owners owners) {
 	if s.Found != nil && s.Found.IsBlank() {
 		s.Other = s.Found
 	}
@@ -135,7 +142,7 @@ func (s *Step) adopt(d *ledger.Delivery, content likeness, owners owners) {
 }
 
 // compareWithOrigin also reports whether the file has the delivery, and the delivery's name no longer has.
-func (p *planner) compareWithOrigin(d *ledger.Delivery, file *source.File) (_ likeness, isVacated bool, err error) {
+func (p *planner) compareWithOrigin(d *ledger.Delivery, file *source.File) (_ contentMatch, isVacated bool, err error) {
 	content, err := p.compare(d, file)
 	if err != nil || content == different {
 		return different, false, err

@@ -77,7 +77,7 @@ func (o *orderCheck) noteLoaded(step *Step, sequence, undoes int64) {
 	o.newest = max(o.newest, sequence)
 	o.undoes = min(o.undoes, undoes)
 	step.Undoes = o.undoes
-	if step.castsDoubt() && (o.newSetStart == nil || o.newSetStart.Found == nil) {
+	if step.mayStartNewSet() && (o.newSetStart == nil || o.newSetStart.Found == nil) {
 		o.newSetStart = step
 	}
 }
@@ -120,12 +120,12 @@ func (p *planner) undoes(step *Step) int64 {
 	return d.Sequence
 }
 
-// castsDoubt reports whether the file may be the start of a new set that reuses the names of an old one.
-func (s *Step) castsDoubt() bool {
+// mayStartNewSet reports whether the file may be the start of a new set that reuses the names of an old one.
+func (s *Step) mayStartNewSet() bool {
 	if s.Found == nil {
 		return s.File.Identity != "" && ledger.PositionOf(s.File) == ""
 	}
-	return s.File.Dated == nil && s.Found.State == history.Loaded && !s.Found.IsVoid() && s.content != same
+	return s.File.Dated == nil && s.Found.State == history.Loaded && !s.Found.IsCleared() && s.content != same
 }
 
 // isLeftoverOf reports whether the file may be left from the set that another has begun to replace.

@@ -41,7 +41,7 @@ func followsByName(first, second *source.File) bool {
 // findPlaces gives each step its Place. A file that leaves a folder keeps its place there. If the listing
 // has nothing in that folder any more, the folder itself has moved, and its places go with it.
 func findPlaces(steps []*Step) {
-	moved := where(steps, func(step *Step) bool { return step.Found != nil && step.Found.Name != step.File.Identity })
+	moved := stepsWhere(steps, func(step *Step) bool { return step.Found != nil && step.Found.Name != step.File.Identity })
 	destinations := map[string]string{} // of each folder; the shortest, as some files may also have moved within it
 	for _, step := range moved {
 		from, to := step.move()
@@ -69,9 +69,11 @@ func findPlaces(steps []*Step) {
 
 // move returns the folder that a file has left and the one that it has come to, less the subfolders that both have.
 func (s *Step) move() (from, to string) {
-	from, to = folderOf(s.Found.Name), folderOf(s.File.Identity)
+	from = folderOf(s.Found.Name)
+	to = folderOf(s.File.Identity)
 	for from != "" && to != "" && from[len(folderOf(from)):] == to[len(folderOf(to)):] {
-		from, to = folderOf(from), folderOf(to)
+		from = folderOf(from)
+		to = folderOf(to)
 	}
 	return from, to
 }

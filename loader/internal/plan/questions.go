@@ -34,22 +34,22 @@ func (p *planner) askIfChanged(changed []*Step) error {
 	case len(changed) == 0:
 		return nil
 	case p.job.IfChanged == history.Append:
-		return usage.Ask(names(changed)+" changed before its load had finished, and its records have no IDs", replace,
+		return usage.Ask(fileNames(changed)+" changed before its load had finished, and its records have no IDs", replace,
 			usage.Choice{Flag: "--force", Effect: "it is new data, so add it beside the part that is in"})
 	}
 	add := usage.Choice{Flag: "--if-changed append", Effect: "it is new data under an old name, so add it"}
-	if len(where(changed, func(step *Step) bool { return step.Found.State == history.Pending })) > 0 {
+	if len(stepsWhere(changed, func(step *Step) bool { return step.Found.State == history.Pending })) > 0 {
 		add.Flag += " --force"
 	}
-	return usage.Ask(names(changed)+" changed since it was loaded, and its records have no IDs", replace, add)
+	return usage.Ask(fileNames(changed)+" changed since it was loaded, and its records have no IDs", replace, add)
 }
 
 func (p *planner) checkIDs() error {
-	withoutIDs := where(p.steps, func(step *Step) bool { return step.Loads() && step.NeedsIDs })
+	withoutIDs := stepsWhere(p.steps, func(step *Step) bool { return step.Loads() && step.NeedsIDs })
 	if len(withoutIDs) == 0 || !p.state.IsKeyed || p.job.MixedIDs {
 		return nil
 	}
-	return AskAboutKey(names(withoutIDs))
+	return AskAboutKey(fileNames(withoutIDs))
 }
 
 // AskAboutKey is the question for records without IDs that come to a collection which was loaded by a key.
@@ -63,7 +63,7 @@ func AskAboutKey(files string) error {
 func (p *planner) checkShrinking() error {
 	for _, step := range p.steps {
 		d := step.Found
-		hasDocuments := d != nil && !d.IsVoid() && !d.IsTakenBack() && !d.IsBlank()
+		hasDocuments := d != nil && !d.IsCleared() && !d.IsTakenBack() && !d.IsBlank()
 		isReplaced := step.Action == Start && step.content == different && step.Err == nil
 		if p.job.Force || !hasDocuments || !isReplaced {
 			continue
@@ -118,12 +118,12 @@ func askAboutLeftovers(changed *Step, untouched []*Step) error {
 	if index := changed.File.Index; index != nil {
 		choices = append(choices, usage.Choice{Flag: fmt.Sprint("--index ", *index), Effect: "they are leftovers, so load only the file with this index"})
 	}
-	return usage.Ask(fmt.Sprintf("%s is new or changed, but comes before untouched files of an earlier run: %s", changed.File.Name, names(untouched)),
+	return usage.Ask(fmt.Sprintf("%s is new or changed, but comes before untouched files of an earlier run: %s", changed.File.Name, fileNames(untouched)),
 		append(choices, anyOrder)...)
 }
 
 func askAboutFilter(first *Step, later []*Step) error {
-	return usage.Ask(fmt.Sprintf("%s could undo %s, which was loaded whole and cannot be loaded again under --where, --skip or --limit", first.File.Name, names(later)),
+	return usage.Ask(fmt.Sprintf("%s could undo %s, which was loaded whole and cannot be loaded again under --where, --skip or --limit", first.File.Name, fileNames(later)),
 		usage.Choice{Flag: "--force", Effect: "load the subset all the same"}, anyOrder)
 }
 
@@ -136,19 +136,19 @@ func askAboutLater(cause *Step, undone []ledger.Placed, lastDay int64) error {
 	if cause.File.Dated != nil {
 		force = fmt.Sprintf("--date %s..%s --force", cause.File.Day, ledger.DayAt(lastDay).Format(time.DateOnly))
 	}
-	return usage.Ask(fmt.Sprintf("%s could undo later files that were loaded, and are no longer there to be loaded after it: %s", cause.File.Name, list(gone)),
+	return usage.Ask(fmt.Sprintf("%s could undo later files that were loaded, and are no longer there to be loaded after it: %s", cause.File.Name, shortList(gone)),
 		usage.Choice{Flag: force, Effect: "load the files that are there, in order, whatever they overwrite"}, anyOrder)
 }
 
-func names(steps []*Step) string {
+func fileNames(steps []*Step) string {
 	all := make([]string, len(steps))
 	for i, step := range steps {
 		all[i] = step.File.Name
 	}
-	return list(all)
+	return shortList(all)
 }
 
-func list(names []string) string {
+func shortList(names []string) string {
 	const mostShown = 3
 	if len(names) > mostShown {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:mostShown], ", "), len(names)-mostShown)

@@ -43,7 +43,7 @@ type Step struct {
 	Undoes   int64 // see ledger.Delivery
 	Err      error // it cannot be read, which ends the run when its turn comes
 
-	content        likeness
+	content        contentMatch
 	isProbed       bool
 	columns        unique.Handle[string] // of a table, each on a line; many files have the same
 	isCopy         bool                  // the file has the records of Other

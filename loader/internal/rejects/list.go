@@ -67,7 +67,8 @@ func readList(path string, visit func(listLine)) error {
 func ReadList(name string) (original Link, records []int64, err error) {
 	err = readList(name+listExtension, func(line listLine) {
 		if line.Original != (Link{}) && !line.IsUnsaved {
-			original, records = line.Original, append(records, line.Record)
+			original = line.Original
+			records = append(records, line.Record)
 		}
 	})
 	return original, records, err
@@ -85,11 +86,14 @@ type Provenance struct {
 func ReadProvenance(name string) (from Provenance) {
 	_ = readList(name+listExtension, func(line listLine) {
 		if from.File == "" {
-			from.File, from.Day, from.Collection = line.File, line.Day, line.Collection
+			from.File = line.File
+			from.Day = line.Day
+			from.Collection = line.Collection
 			from.Quoting = line.Quoting
 		}
 		if line.File == from.File && !line.IsUnsaved { // later loads of the rejects themselves add lines too
-			from.Lines, from.Records = append(from.Lines, line.Line), append(from.Records, line.Record)
+			from.Lines = append(from.Lines, line.Line)
+			from.Records = append(from.Records, line.Record)
 		}
 		from.HasParts = from.HasParts || line.IsPart
 	})

@@ -166,7 +166,8 @@ func (s *Store) listed(origin Origin, fromRecord int64) map[string]bool {
 func (s *Store) adopt(p *pair, origin Origin) bool {
 	list, err := os.OpenFile(origin.Name+listExtension, os.O_WRONLY|os.O_APPEND, 0)
 	if err == nil {
-		p.list, s.saved = list, append(s.saved, origin.Name)
+		p.list = list
+		s.saved = append(s.saved, origin.Name)
 	}
 	return err == nil
 }

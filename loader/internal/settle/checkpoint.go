@@ -104,6 +104,7 @@ func (a *Accounts) takeUnsaved() (deliveries []*ledger.Delivery, onDurable []fun
 		deliveries = append(deliveries, new(*d))
 	}
 	onDurable = a.onDurable
-	a.unsaved, a.onDurable = map[*ledger.Delivery]bool{}, nil
+	a.unsaved = map[*ledger.Delivery]bool{}
+	a.onDurable = nil
 	return deliveries, onDurable, a.hasDocuments
 }

@@ -73,13 +73,17 @@ func appendFigures(dst []byte, r *record.Record) []byte {
 
 func recordOf(parts [][]byte) record.Record {
 	figure := func(i int) uint64 { return binary.LittleEndian.Uint64(parts[0][8*i:]) }
-	kind, flags := parts[0][len(parts[0])-2], parts[0][len(parts[0])-1]
+	kind := parts[0][len(parts[0])-2]
+	flags := parts[0][len(parts[0])-1]
 	r := record.Record{
 		Key: parts[2], Lookup: bsoncore.Value{Type: bsoncore.Type(kind), Data: parts[3]}, Doc: parts[4], Hash: figure(3), Size: int(figure(4)),
 		TextDigest:     xxh3.Uint128{Hi: figure(5), Lo: figure(6)},
 		HasGeneratedID: flags&hasGeneratedID != 0, HasGeneratedKey: flags&hasGeneratedKey != 0, WasDeferred: true,
 	}
-	r.Data, r.Number, r.Line, r.Digest = parts[1], int64(figure(0)), int64(figure(1)), figure(2)
+	r.Data = parts[1]
+	r.Number = int64(figure(0))
+	r.Line = int64(figure(1))
+	r.Digest = figure(2)
 	return r
 }
 

@@ -99,7 +99,8 @@ func (s *fileSettler) Finish(ctx context.Context, sawEveryRecord bool) error {
 	if sawEveryRecord && records == 0 {
 		s.accounts.log.Warn(f.Origin.Name + " holds no record")
 	}
-	isWider, isReplacing := f.Delivery.IsWider, f.Delivery.Replacing
+	isWider := f.Delivery.IsWider
+	isReplacing := f.Delivery.Replacing
 	if isWider && isReplacing || !sawEveryRecord && (isWider || isReplacing) { // what is outside the subset stays
 		finish(f.ReservedBefore)
 		return nil

@@ -17,7 +17,8 @@ func (f *File) Append(data []byte) (offset int64, err error) {
 		}
 	}
 	_, err = f.file.Write(data)
-	offset, f.length = f.length, f.length+int64(len(data))
+	offset = f.length
+	f.length += int64(len(data))
 	return offset, explained(err)
 }
 

@@ -46,7 +46,8 @@ func (s *Spool) Append(parts ...[]byte) (offset int64, err error) {
 		s.writeLength(len(part))
 		_, err = s.writer.Write(part) // it keeps its first error
 	}
-	offset, s.length = s.length, s.length+int64(4+size)
+	offset = s.length
+	s.length += int64(4 + size)
 	return offset, explained(err)
 }
 
@@ -138,7 +139,8 @@ func readEntry(from io.Reader) (parts [][]byte, err error) {
 		if end > 4 {
 			part = entry[4:end:end]
 		}
-		parts, entry = append(parts, part), entry[end:]
+		parts = append(parts, part)
+		entry = entry[end:]
 	}
 	return parts, nil
 }

@@ -41,7 +41,8 @@ func (keptFile) AfterRecords(context.Context, []record.Record) error { return ni
 
 func (f keptFile) AfterFile(_ context.Context, records int64, finish func()) error {
 	if f.file.Replacing && f.file.Reserved > records {
-		first, last := GeneratedID(f.model, f.file.IDBase, records+1), GeneratedID(f.model, f.file.IDBase, f.file.Reserved)
+		first := GeneratedID(f.model, f.file.IDBase, records+1)
+		last := GeneratedID(f.model, f.file.IDBase, f.file.Reserved)
 		return fmt.Errorf("it has become shorter since an unfinished run, whose documents beyond its end are in the time series; %s, and run this again",
 			HowToDelete(first, last))
 	}

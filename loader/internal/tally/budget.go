@@ -54,7 +54,8 @@ func NewRejectBudget(most Threshold, isEndless bool) RejectBudget {
 
 func (b *RejectBudget) renewIfDue() {
 	if b.isEndless && (b.counts.Read >= feedBudgetRecords || time.Since(b.since) > feedBudgetPeriod) {
-		b.counts, b.since = history.Counts{}, time.Now()
+		b.counts = history.Counts{}
+		b.since = time.Now()
 	}
 }
 

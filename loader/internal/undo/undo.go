@@ -148,7 +148,8 @@ func (a *applier) round(ctx, stopping context.Context, groups iter.Seq[[]spool.P
 			return cmp.Or(working.Wait(), err)
 		}
 		for _, h := range histories {
-			batch, size = append(batch, h), size+h.size
+			batch = append(batch, h)
+			size += h.size
 		}
 		if len(batch) >= batchDocs || size >= mostBatchBytes {
 			send()
@@ -184,7 +185,8 @@ func (a *applier) decide(ctx context.Context, batch []*history) (writes []*targe
 	var lookup target.Lookup
 	unread := map[string]*history{}
 	for _, h := range batch {
-		lookup.Keys, unread[string(h.key)] = append(lookup.Keys, h.id), h
+		lookup.Keys = append(lookup.Keys, h.id)
+		unread[string(h.key)] = h
 	}
 	err = a.collection.Fetch(ctx, lookup, func(stored target.Stored) {
 		key, _ := a.plan.keying.AppendKey(nil, document.ID(stored.Doc)) // with no key it is nobody's
@@ -248,10 +250,13 @@ func (p *Plan) historiesAt(places []spool.Place) (histories []*history, err erro
 		at := slices.IndexFunc(histories, func(h *history) bool { return bytes.Equal(h.key, parts[0]) })
 		if at < 0 {
 			some := slices.Concat(change.Before, change.After)
-			at, histories = len(histories), append(histories, &history{key: parts[0], id: document.Clone(document.ID(some))})
+			at = len(histories)
+			histories = append(histories, &history{key: parts[0], id: document.Clone(document.ID(some))})
 		}
 		h := histories[at]
-		h.places, h.changes, h.size = append(h.places, place), append(h.changes, change), h.size+len(change.Before)+len(change.After)
+		h.places = append(h.places, place)
+		h.changes = append(h.changes, change)
+		h.size = h.size + len(change.Before) + len(change.After)
 	}
 	return histories, nil
 }

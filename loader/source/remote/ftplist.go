@@ -51,7 +51,8 @@ func (c *ftpClient) fetchLines(command func() error) ([]string, error) {
 	c.traffic.start()
 	c.data.start()
 	err := command()
-	traffic, data := c.traffic.stop(), c.data.stop()
+	traffic := c.traffic.stop()
+	data := c.data.stop()
 	if err != nil {
 		return nil, err
 	}

@@ -39,7 +39,8 @@ func dialGCS(ctx context.Context, server *url.URL) (source.FileSystem, error) {
 }
 
 func connectGCS(life context.Context, anonymous bool) (_ *storage.ObjectsService, err error) {
-	plain, emulator := newTransport(life), os.Getenv("STORAGE_EMULATOR_HOST")
+	plain := newTransport(life)
+	emulator := os.Getenv("STORAGE_EMULATOR_HOST")
 	client := &http.Client{Transport: plain}
 	if emulator == "" && !anonymous {
 		withTokenClient := context.WithValue(life, oauth2.HTTPClient, &http.Client{Transport: endingWith{life, plain}})

@@ -84,7 +84,8 @@ func (h *httpFiles) get(ctx context.Context, path, byteRange string) (*http.Resp
 
 func (h *httpFiles) describe(path string, response *http.Response) source.Info {
 	info := source.Info{Path: path, Size: response.ContentLength, Pinned: true}
-	header, ranged := response.Header, response.StatusCode == http.StatusPartialContent
+	header := response.Header
+	ranged := response.StatusCode == http.StatusPartialContent
 	if _, total, _ := strings.Cut(header.Get("Content-Range"), "/"); ranged {
 		var err error
 		if info.Size, err = strconv.ParseInt(total, 10, 64); err != nil {

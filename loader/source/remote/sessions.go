@@ -57,7 +57,8 @@ func (p *sessions[C]) take(ctx context.Context) (_ *session[C], err error) {
 	p.mu.Lock()
 	s, isNew := &session[C]{}, len(p.idle) == 0
 	if !isNew {
-		s, p.idle = p.idle[len(p.idle)-1], p.idle[:len(p.idle)-1]
+		s = p.idle[len(p.idle)-1]
+		p.idle = p.idle[:len(p.idle)-1]
 	}
 	p.mu.Unlock()
 	s.ctx, s.detach = ctx, context.AfterFunc(ctx, s.close)

@@ -28,7 +28,8 @@ func (d *sshDialogue) answer(_, instruction string, prompts []string, echoed []b
 		return nil, nil
 	}
 	if d.answered || len(prompts) > 1 || echoed[0] {
-		d.asksMore, d.heard = true, append(d.heard, prompts...)
+		d.asksMore = true
+		d.heard = append(d.heard, prompts...)
 		return nil, errors.New("only a password can be given")
 	}
 	d.answered = true
