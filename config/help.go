@@ -85,7 +85,8 @@ func (s *Settings) Reference() string {
 			if setting.Commands == every {
 				commands = []string{"all"}
 			}
-			fmt.Fprintf(&page, "| `%s` | %s | %s | %s |\n", cell(setting.flag()), cell(setting.Usage), setting.Default, strings.Join(commands, ", "))
+			fmt.Fprintf(&page, "| `%s` | %s | %s | %s |\n",
+				cell(setting.flag()), cell(setting.Usage), setting.Default, strings.Join(commands, ", "))
 		}
 	}
 	return page.String()

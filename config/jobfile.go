@@ -60,7 +60,8 @@ func (s *Settings) entriesOf(mapping *yaml.Node, otherKey string) (entries []ent
 		name := strings.ReplaceAll(key.Value, "_", "-")
 		switch {
 		case !known[name]:
-			err = errors.Join(err, fmt.Errorf("line %d: %q is not a setting; the keys are sources, %s and the flags' names", key.Line, key.Value, otherKey))
+			err = errors.Join(err, fmt.Errorf("line %d: %q is not a setting; the keys are sources, %s and the flags' names",
+				key.Line, key.Value, otherKey))
 		case hasEntry(entries, name):
 			err = errors.Join(err, fmt.Errorf("line %d: %s is set twice; for several values write a list", key.Line, name))
 		default:

@@ -65,7 +65,9 @@ func (s *Settings) Resolve(command Command, flags *pflag.FlagSet, sources []stri
 	case err != nil:
 		return err
 	case s.Config != "":
-		err = s.applyJobFile(open, func(job *Settings) (map[string]Setting, error) { return job.readEnvironment(command, flags, sources) })
+		err = s.applyJobFile(open, func(job *Settings) (map[string]Setting, error) {
+			return job.readEnvironment(command, flags, sources)
+		})
 		if err != nil {
 			return &loader.UsageError{Err: fmt.Errorf("%s: %w", s.Config, err)}
 		}
@@ -120,7 +122,8 @@ func (s *Settings) checkVariables() error {
 		known[setting.variable()] = true
 	}
 	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, variablePrefix) && !known[name] && !serviceLink.MatchString(name) && !s.jobFileUses(name) {
+		name, _, _ := strings.Cut(entry, "=")
+		if strings.HasPrefix(name, variablePrefix) && !known[name] && !serviceLink.MatchString(name) && !s.jobFileUses(name) {
 			return loader.Usagef("the variable %s is not a setting; check its spelling or unset it", name)
 		}
 	}

@@ -178,7 +178,8 @@ func names(target *[]string) pflag.Value {
 // splitAssignments parts "a=int,b=date(MMM D, YYYY)" at the commas that start another assignment.
 func splitAssignments(text string) (assignments []string) {
 	for part := range strings.SplitSeq(text, ",") {
-		if last := len(assignments) - 1; last >= 0 && (!strings.Contains(part, "=") || !strings.Contains(assignments[last], "=")) {
+		last := len(assignments) - 1
+		if last >= 0 && (!strings.Contains(part, "=") || !strings.Contains(assignments[last], "=")) {
 			assignments[last] += "," + part
 		} else {
 			assignments = append(assignments, strings.TrimLeft(part, " "))
@@ -215,7 +216,8 @@ func shard(target *loader.Shard) pflag.Value {
 		n, countErr := strconv.Atoi(workers)
 		switch {
 		case indexErr != nil:
-			return loader.Shard{}, errors.New("auto needs JOB_COMPLETION_INDEX, CLOUD_RUN_TASK_INDEX or AWS_BATCH_JOB_ARRAY_INDEX, and none is set to a number")
+			return loader.Shard{}, errors.New("auto needs JOB_COMPLETION_INDEX, " +
+				"CLOUD_RUN_TASK_INDEX or AWS_BATCH_JOB_ARRAY_INDEX, and none is set to a number")
 		case countErr != nil || n == 0:
 			return loader.Shard{}, errors.New("the number of workers is not known; write I/N or auto/N")
 		}

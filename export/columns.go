@@ -73,7 +73,8 @@ func (c *columns) note(parent *place, container []byte) {
 // errTooWide may come before all documents are noted, so that memory stays flat.
 func (c *columns) errTooWide() error {
 	widest := slices.MaxFunc(c.root.children, func(a, b *place) int { return a.size() - b.size() })
-	return fmt.Errorf("the documents have more than the %d columns that a spreadsheet holds, most of them in %q; choose fewer with --select, or export JSON", mostColumns, widest.name)
+	return fmt.Errorf("the documents have more than the %d columns that a spreadsheet holds, most of them in %q; "+
+		"choose fewer with --select, or export JSON", mostColumns, widest.name)
 }
 
 func (p *place) size() int {

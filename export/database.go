@@ -25,9 +25,12 @@ type Backup struct {
 
 // Database is Files for every collection but the history, with all subcollections and exact types. The name
 // must have {name}, and its folders are made. No file gets its name until all are complete.
-func Database(ctx context.Context, database loader.Database, options Options, name string, split int64) (backup Backup, err error) {
+func Database(
+	ctx context.Context, database loader.Database, options Options, name string, split int64,
+) (backup Backup, err error) {
 	if !strings.Contains(filepath.Base(name), source.NameToken) {
-		return backup, loader.Usagef("name a collection with --collection, or export them all with {name} in the output's file name, as in -o 'dump/{name}.ndjson.zst'")
+		return backup, loader.Usagef("name a collection with --collection, " +
+			"or export them all with {name} in the output's file name, as in -o 'dump/{name}.ndjson.zst'")
 	}
 	if err := checkName(name, split); err != nil {
 		return backup, err
@@ -60,7 +63,9 @@ func Database(ctx context.Context, database loader.Database, options Options, na
 	return backup, nil
 }
 
-func (s *series) writeWhole(ctx context.Context, database loader.Database, collection string, options Options, split int64) (int64, error) {
+func (s *series) writeWhole(
+	ctx context.Context, database loader.Database, collection string, options Options, split int64,
+) (int64, error) {
 	from, err := database.Collection(collection)
 	if err != nil {
 		return 0, err
@@ -94,7 +99,8 @@ func strays(pattern string, written []string) (names []string) {
 	fits := strings.NewReplacer(source.NameToken, "*", source.IndexToken, "*").Replace(base)
 	entries, _ := os.ReadDir(filepath.Clean(dir)) // with {name} in the folder too there is none
 	for _, entry := range entries {
-		if isFit, _ := filepath.Match(fits, entry.Name()); isFit && entry.Name()[0] != '.' && !slices.Contains(written, dir+entry.Name()) {
+		isFit, _ := filepath.Match(fits, entry.Name())
+		if isFit && entry.Name()[0] != '.' && !slices.Contains(written, dir+entry.Name()) {
 			names = append(names, dir+entry.Name())
 		}
 	}

@@ -93,7 +93,9 @@ func reach(ctx context.Context, source loader.Target, options Options) error {
 }
 
 // eachDocument calls visit with every document as a load would take it back, valid during the call.
-func eachDocument(ctx context.Context, source loader.Target, options Options, visit func(doc []byte) error) (count int64, err error) {
+func eachDocument(
+	ctx context.Context, source loader.Target, options Options, visit func(doc []byte) error,
+) (count int64, err error) {
 	scan, err := options.scan()
 	if err != nil {
 		return 0, err

@@ -22,7 +22,9 @@ import (
 // Files exports to a file, compressed as its extension says. With split above zero it writes a series
 // of files of that many documents, numbered from 1 where the name has {index}, in place of any earlier
 // series of that name. No file gets its name until all are complete.
-func Files(ctx context.Context, from loader.Target, options Options, name string, split int64) (count int64, names []string, err error) {
+func Files(
+	ctx context.Context, from loader.Target, options Options, name string, split int64,
+) (count int64, names []string, err error) {
 	s := &series{pattern: source.WithName(name, from.Name()), array: options.Array}
 	defer s.discard()
 	if count, err = s.write(ctx, from, options, split); err != nil {
@@ -40,7 +42,8 @@ func checkName(name string, split int64) error {
 		return &loader.UsageError{Err: err}
 	}
 	if slices.Contains([]string{"xml", "zip", "xlsx", "parquet", "bson"}, format.ExtensionOf(name)) {
-		return loader.Usagef("an export is JSON or a table; name the file .ndjson, .json, .csv or .tsv, with .gz or .zst to compress it")
+		return loader.Usagef("an export is JSON or a table; " +
+			"name the file .ndjson, .json, .csv or .tsv, with .gz or .zst to compress it")
 	}
 	if stat, err := os.Stat(name); err == nil && (!stat.Mode().IsRegular() || isStandardOutput(stat)) {
 		return loader.Usagef("%s is standard output or no plain file; name a file, or leave -o out and redirect the output", name)
@@ -117,7 +120,8 @@ func createHidden(path, kind string) (*os.File, error) {
 	if statErr == nil {
 		mode = replaced.Mode().Perm()
 	}
-	file, err := os.OpenFile(filepath.Join(dir, fmt.Sprintf(".%s.%d.%s", base, os.Getpid(), kind)), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
+	file, err := os.OpenFile(filepath.Join(dir, fmt.Sprintf(".%s.%d.%s",
+		base, os.Getpid(), kind)), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
 	if err != nil {
 		return nil, fmt.Errorf("cannot write in %s: %w", cmp.Or(dir, "this folder"), errors.Unwrap(err))
 	}

@@ -103,7 +103,8 @@ var acceptsGzip = regexp.MustCompile(`(?i)(^|,)\s*gzip\s*(;\s*q=(1|0\.\d*[1-9])[
 func (s Server) stream(w http.ResponseWriter, r *http.Request, source loader.Target, options Options) {
 	header := w.Header()
 	header.Set("Content-Type", "application/x-ndjson")
-	header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(source.Name()) + ".ndjson"}))
+	header.Set("Content-Disposition",
+		mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(source.Name()) + ".ndjson"}))
 	header.Set("Cache-Control", "no-store")
 	header.Set("Vary", "Accept-Encoding")
 	if r.Method == http.MethodHead {

@@ -33,7 +33,14 @@ var itemIndex = regexp.MustCompile(`\[[0-9]+\]`)
 
 // eachRow calls setHeader, and then visit with every document as a row. Only the last document settles the
 // columns, so all of them wait in a temporary file.
-func eachRow(ctx context.Context, source loader.Target, options Options, delimiter byte, setHeader func([]byte), visit func(row []byte) error) (int64, error) {
+func eachRow(
+	ctx context.Context,
+	source loader.Target,
+	options Options,
+	delimiter byte,
+	setHeader func([]byte),
+	visit func(row []byte) error,
+) (int64, error) {
 	waiting, err := newBacklog()
 	if err != nil {
 		return 0, err
@@ -208,7 +215,8 @@ func (t *table) appendText(dst, text []byte) []byte {
 		start = start[1:]
 	}
 	isFormula := !t.isRaw && len(start) > 0 && strings.IndexByte("=+-@\t\r", start[0]) >= 0
-	needsQuotes := len(text) > 0 && (text[0] == ' ' || text[0] == '#' || text[len(text)-1] == ' ') || slices.ContainsFunc(text, partsCells)
+	needsQuotes := len(text) > 0 && (text[0] == ' ' || text[0] == '#' || text[len(text)-1] == ' ') ||
+		slices.ContainsFunc(text, partsCells)
 	if needsQuotes {
 		dst = append(dst, '"')
 	}

@@ -20,7 +20,8 @@ import (
 // Check returns a UsageError for settings that have no meaning or contradict each other.
 func (j Job) Check() error {
 	given, job := j, j.withDefaults()
-	for _, rule := range slices.Concat(job.valueRules(), job.combinationRules(&given), job.pruneRules(&given), job.streamRules()) {
+	for _, rule := range slices.Concat(job.valueRules(),
+		job.combinationRules(&given), job.pruneRules(&given), job.streamRules()) {
 		if rule.isBroken {
 			return Usagef("%s", rule.message)
 		}
@@ -55,7 +56,8 @@ func (j *Job) checkShape() error {
 	compiled, err := shape.Compile(j.Shape, j.Format.DecimalMark, false)
 	switch {
 	case err != nil:
-	case compiled.Uses(shape.DayVariable) && !slices.ContainsFunc(j.Sources, func(s string) bool { return source.HasDate(s) || j.holdsRejects(s) }):
+	case compiled.Uses(shape.DayVariable) &&
+		!slices.ContainsFunc(j.Sources, func(s string) bool { return source.HasDate(s) || j.holdsRejects(s) }):
 		err = errors.New("--compute: $day needs a source with {date} in it")
 	case compiled.Uses(shape.LineVariable, shape.RecordVariable) && j.isFeed():
 		err = errors.New("--compute: a feed has no $line or $record")
@@ -74,13 +76,16 @@ func (j *Job) holdsRejects(name string) bool {
 func (j *Job) checkOwnFields() error {
 	others := append(j.keyFields(), document.IDField, j.NewerBy)
 	for _, path := range j.ownFields() {
-		isPlain := !slices.ContainsFunc(strings.Split(path, "."), func(name string) bool { return name == "" || name[0] == '$' || strings.ContainsRune(name, 0) })
+		isPlain := !slices.ContainsFunc(strings.Split(path, "."), func(name string) bool {
+			return name == "" || name[0] == '$' || strings.ContainsRune(name, 0)
+		})
 		if !isPlain {
 			return fmt.Errorf("--keep, --created-at and --updated-at take field names, as in stats.views; %q is none", path)
 		}
 		overlaps := func(other string) bool { return document.Overlap(path, other) }
 		if at := slices.IndexFunc(others, overlaps); at >= 0 {
-			return fmt.Errorf("%q cannot be kept or stamped, as another flag or the ID uses %q; name another field", path, others[at])
+			return fmt.Errorf("%q cannot be kept or stamped, as another flag or the ID uses %q; name another field",
+				path, others[at])
 		}
 		others = append(others, path)
 	}

@@ -17,11 +17,21 @@ import (
 func (j *Job) forClaim() claim.Job {
 	return claim.Job{
 		Plan: plan.Job{
-			Selection: j.selectionHash(), Settings: j.fingerprint(), Filter: j.filterHash(), CountsRecords: j.Skip > 0 || j.Limit > 0,
-			IfChanged: j.IfChanged, IfSeen: j.IfSeen, Force: j.Force, Prune: j.Prune, Verifies: j.task == verifying,
-			MayBeUndone: j.Changes != "", MixedIDs: j.MixedIDs, IDsMove: len(j.pathFields) > 0, GeneratesIDs: j.generatesIDs(),
-			MixedColumns: j.MixedColumns || j.Mode == ModeMerge || j.Mode == ModeDelete,
-			KeepsOrder:   j.mayUndo() && !j.AnyOrder,
+			Selection:     j.selectionHash(),
+			Settings:      j.fingerprint(),
+			Filter:        j.filterHash(),
+			CountsRecords: j.Skip > 0 || j.Limit > 0,
+			IfChanged:     j.IfChanged,
+			IfSeen:        j.IfSeen,
+			Force:         j.Force,
+			Prune:         j.Prune,
+			Verifies:      j.task == verifying,
+			MayBeUndone:   j.Changes != "",
+			MixedIDs:      j.MixedIDs,
+			IDsMove:       len(j.pathFields) > 0,
+			GeneratesIDs:  j.generatesIDs(),
+			MixedColumns:  j.MixedColumns || j.Mode == ModeMerge || j.Mode == ModeDelete,
+			KeepsOrder:    j.mayUndo() && !j.AnyOrder,
 			IsOwn: func(f *source.File) bool {
 				return !j.isSharded() || input.ShardOf(f, j.Shard.Count) == j.Shard.Index
 			},
@@ -48,7 +58,8 @@ func (r *run) claim(ctx, stopping context.Context, claimer *claim.Claimer) (*cla
 	try := func() (*claim.Claim, error) {
 		files := claim.NewFiles(stopping, r.listing, opener, r.decoding, r.job.ParallelFiles)
 		return claimer.Claim(stopping, r.listing, files, func(steps []*plan.Step) error {
-			if r.job.task == verifying && slices.ContainsFunc(steps, func(step *plan.Step) bool { return step.NeedsIDs }) && r.job.NoHistory {
+			if r.job.task == verifying &&
+				slices.ContainsFunc(steps, func(step *plan.Step) bool { return step.NeedsIDs }) && r.job.NoHistory {
 				return Usagef("only the history knows the IDs of records that have none; leave --no-history out, or give --id")
 			}
 			return r.checkLostFields(stopping, claimer, steps)

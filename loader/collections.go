@@ -91,7 +91,10 @@ func runIn(ctx context.Context, database Database, job Job, run runner) (*Summar
 		return run(ctx, example, job)
 	}
 	m := &multiRun{template: template, example: example, given: job, job: job.withDefaults()}
-	summary := &Summary{Files: []*FileSummary{}, Target: strings.Replace(example.String(), "collection "+template.Example(), "collections "+job.Collection, 1)}
+	summary := &Summary{
+		Files:  []*FileSummary{},
+		Target: strings.Replace(example.String(), "collection "+template.Example(), "collections "+job.Collection, 1),
+	}
 	started := time.Now()
 	billedBefore := database.Billed()
 	err = m.run(ctx, summary, run)
@@ -153,7 +156,8 @@ func (m *multiRun) run(ctx context.Context, summary *Summary, run runner) error 
 	}
 	errs = append(errs, outcome{}.incomplete(&Summary{Gaps: summary.Gaps}, m.job.AllowGaps))
 	worst := Worst(errs, summary.Written+summary.Pruned > 0 && !m.job.DryRun)
-	if faulty := len(slices.DeleteFunc(results, func(r *result) bool { return r.err == nil })); faulty > 1 && !errors.Is(worst, ErrStopped) {
+	faulty := len(slices.DeleteFunc(results, func(r *result) bool { return r.err == nil }))
+	if faulty > 1 && !errors.Is(worst, ErrStopped) {
 		m.job.Log.Warn(fmt.Sprintf("%d collections are incomplete or have failed; the worst follows", faulty))
 	}
 	return worst
@@ -168,7 +172,8 @@ func (m *multiRun) check() error {
 	case m.job.isFeed():
 		return Usagef("a feed has no file or day to name a collection after; write --collection without {name} and {date}")
 	case m.job.Changes != "" && !strings.Contains(m.job.Changes, source.NameToken):
-		return Usagef("each collection needs a file of changes of its own; put {name} into --changes, as in 'changes_{name}.ndjson.zst'")
+		return Usagef("each collection needs a file of changes of its own; " +
+			"put {name} into --changes, as in 'changes_{name}.ndjson.zst'")
 	}
 	return nil
 }
@@ -198,7 +203,8 @@ func (m *multiRun) find(ctx, stopping context.Context) (_ *findings, err error) 
 	shared := job.newShared(m.example.Limits())
 	caller := client.NewCaller(stopping, job.Retry, shared.pacers.SlowDown, job.Log)
 	found := &findings{scope: job.scope()}
-	if found.calendar, err = claim.OpenCalendar(stopping, job.historyItems(m.example, m.template.String, caller), job.forClaim()); err != nil {
+	found.calendar, err = claim.OpenCalendar(stopping, job.historyItems(m.example, m.template.String, caller), job.forClaim())
+	if err != nil {
 		return nil, err
 	}
 	if job.catchesUp() {

@@ -36,7 +36,13 @@ func (r *run) loadFeed(ctx, stopping context.Context, w *writing, claimed *claim
 
 	fileOf := func(segment feed.Segment, check func([]record.Record) error) *pipeline.File {
 		settler := w.accounts.ForSegment(name, receiver.SpoolID(), counts, segment.Remove)
-		return &pipeline.File{Source: segment.File, Seed: segment.IDBase.Plus, Traffic: &counts.Traffic, Check: check, Settler: settler}
+		return &pipeline.File{
+			Source:  segment.File,
+			Seed:    segment.IDBase.Plus,
+			Traffic: &counts.Traffic,
+			Check:   check,
+			Settler: settler,
+		}
 	}
 	leftOver := leftInSpool(receiver)
 	receiving, stopReceiving := context.WithCancel(stopping)

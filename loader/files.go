@@ -77,7 +77,9 @@ func (r *run) finish(ctx context.Context, w *writing, claimed *claim.Claim) erro
 }
 
 // forPipeline gives each file its parts when its turn comes.
-func (r *run) forPipeline(w *writing, claimed *claim.Claim, sweeper sweep.Sweeper, deferred *settle.Deferred, first []*pipeline.File) pipeline.Files {
+func (r *run) forPipeline(
+	w *writing, claimed *claim.Claim, sweeper sweep.Sweeper, deferred *settle.Deferred, first []*pipeline.File,
+) pipeline.Files {
 	rows := r.outcome.files[len(r.outcome.files)-len(claimed.Steps):]
 	return func(ctx context.Context) iter.Seq[*pipeline.File] {
 		return func(yield func(*pipeline.File) bool) {
@@ -112,7 +114,9 @@ func (r *run) forPipeline(w *writing, claimed *claim.Claim, sweeper sweep.Sweepe
 	}
 }
 
-func (r *run) fileOf(w *writing, claimed *claim.Claim, i int, sweeper sweep.Sweeper, deferred *settle.Deferred, counts *tally.File) *pipeline.File {
+func (r *run) fileOf(
+	w *writing, claimed *claim.Claim, i int, sweeper sweep.Sweeper, deferred *settle.Deferred, counts *tally.File,
+) *pipeline.File {
 	step := claimed.Steps[i]
 	d := claimed.Delivery(i)
 	origin := rejects.Origin{
@@ -123,11 +127,22 @@ func (r *run) fileOf(w *writing, claimed *claim.Claim, i int, sweeper sweep.Swee
 	if part := r.job.part; part != nil {
 		origin.Collection = part.collection
 	}
-	f := &pipeline.File{Source: step.File, Resume: d.Watermark, Seed: r.seeds(d.IDBase.Plus), Traffic: &counts.Traffic, Check: w.guard.ForFile(origin.Name)}
+	f := &pipeline.File{
+		Source:  step.File,
+		Resume:  d.Watermark,
+		Seed:    r.seeds(d.IDBase.Plus),
+		Traffic: &counts.Traffic,
+		Check:   w.guard.ForFile(origin.Name),
+	}
 	if d.Number == ledger.Stream {
 		f.Check = r.checkStream(claimed, w.guard, origin.Name)
 	} else if !r.job.NoHistory {
-		origin.Link = rejects.Link{Delivery: d.Number, IDBase: rejects.LinkBase(d.IDBase), Content: d.Content, Run: claimed.Sequence()}
+		origin.Link = rejects.Link{
+			Delivery: d.Number,
+			IDBase:   rejects.LinkBase(d.IDBase),
+			Content:  d.Content,
+			Run:      claimed.Sequence(),
+		}
 	}
 	if step.Err != nil { // it may be a file that is known under another name, so it must not be tried again now
 		f.Source = new(*step.File)
@@ -142,7 +157,14 @@ func (r *run) fileOf(w *writing, claimed *claim.Claim, i int, sweeper sweep.Swee
 	}
 	f.Settler = w.accounts.ForFile(settle.File{
 		Origin: origin, Delivery: d, ReservedBefore: earlier.Ceiling, Tally: counts, Deferred: deferred,
-		Sweeper: sweeper.ForFile(sweep.File{Name: origin.Name, Source: step.File, IDBase: d.IDBase, Reserved: earlier.Ceiling, Replacing: d.Replacing && !d.IsWider, Tally: counts}),
+		Sweeper: sweeper.ForFile(sweep.File{
+			Name:      origin.Name,
+			Source:    step.File,
+			IDBase:    d.IDBase,
+			Reserved:  earlier.Ceiling,
+			Replacing: d.Replacing && !d.IsWider,
+			Tally:     counts,
+		}),
 	})
 	return f
 }

@@ -24,7 +24,9 @@ func (r *run) planIndexes(ctx context.Context, found Collection) (err error) {
 		err = r.collection.CheckMatch(ctx, job.Match)
 	}
 	if _, isLacking := errors.AsType[*UsageError](err); isLacking && r.indexer != nil {
-		isWanted := slices.ContainsFunc(settings.Wanted, func(index target.Index) bool { return indexes.Serves(index, job.Match) })
+		isWanted := slices.ContainsFunc(settings.Wanted, func(index target.Index) bool {
+			return indexes.Serves(index, job.Match)
+		})
 		if !isWanted && found.Empty {
 			settings.Wanted = append(settings.Wanted, target.UniqueOn(job.Match))
 			r.makesMatchIndex = true

@@ -64,7 +64,8 @@ func (j *Job) checkKind(target Target, found Collection) error {
 	case !found.NoIDs:
 		return nil
 	case found.TimeField == "":
-		return Usagef("%s is a view, or a time series whose options this user may not list; load into a collection, or grant listCollections", target.Name())
+		return Usagef("%s is a view, or a time series whose options this user may not list; "+
+			"load into a collection, or grant listCollections", target.Name())
 	case j.task == verifying || j.task == takingBack:
 		return Usagef(onlyAdded, target.Name(), "it cannot be verified, and nothing can be taken back")
 	case j.Changes != "" || len(j.ownFields()) > 0:

@@ -22,7 +22,8 @@ func (r *run) adaptToRejects() error {
 		return nil
 	}
 	if slices.ContainsFunc(files, func(f *source.File) bool { return !isRejects(f) }) {
-		return Usagef("%s holds rejects, which take their originals' places; load it by itself, or with other rejects", files[at].Name)
+		return Usagef("%s holds rejects, which take their originals' places; load it by itself, or with other rejects",
+			files[at].Name)
 	}
 	job := r.job
 	if job.Prune || job.Skip > 0 || job.Limit > 0 || job.isSharded() {

@@ -70,7 +70,12 @@ func (f fileOutcome) describe() string {
 func (r *run) summarize() (_ *Summary, err error) {
 	result := r.tally.Result()
 	s := &Summary{
-		Counts: result.Counts, Files: []*FileSummary{}, Target: r.target.String(), Days: r.scope.describeDays(), Gaps: r.outcome.gaps, Warnings: result.Warnings,
+		Counts:   result.Counts,
+		Files:    []*FileSummary{},
+		Target:   r.target.String(),
+		Days:     r.scope.describeDays(),
+		Gaps:     r.outcome.gaps,
+		Warnings: result.Warnings,
 	}
 	s.Added = result.Added
 	s.Changed = result.Written - result.Added
@@ -106,7 +111,14 @@ func billedSince(database Database, before *Usage, unchanged int64) *Billing {
 	if now == nil {
 		return nil
 	}
-	return &Billing{Usage: Usage{Reads: now.Reads - before.Reads, Writes: now.Writes - before.Writes, Deletes: now.Deletes - before.Deletes}, WritesSaved: unchanged}
+	return &Billing{
+		Usage: Usage{
+			Reads:   now.Reads - before.Reads,
+			Writes:  now.Writes - before.Writes,
+			Deletes: now.Deletes - before.Deletes,
+		},
+		WritesSaved: unchanged,
+	}
 }
 
 func emptySummary(target Target) *Summary {
@@ -114,7 +126,13 @@ func emptySummary(target Target) *Summary {
 }
 
 func (f fileOutcome) summary(isRefused bool) *FileSummary {
-	s := &FileSummary{Name: f.file.Name, Index: f.file.Index, Status: StatusSkipped, Reason: f.reason, EarlierRejects: f.earlierRejects}
+	s := &FileSummary{
+		Name:           f.file.Name,
+		Index:          f.file.Index,
+		Status:         StatusSkipped,
+		Reason:         f.reason,
+		EarlierRejects: f.earlierRejects,
+	}
 	var isFinished bool
 	if f.counts != nil {
 		s.Counts, isFinished = f.counts.Result()
@@ -138,7 +156,8 @@ func (r *run) addDryRun(s *Summary) error {
 	}
 	if report.Forgot {
 		s.Warnings = append(s.Warnings, Warning{Count: 1,
-			Text: "the dry run could not remember all that it would write, so a key that comes again may be counted as added or changed twice"})
+			Text: "the dry run could not remember all that it would write, " +
+				"so a key that comes again may be counted as added or changed twice"})
 	}
 	if s.Billing != nil && r.job.task != verifying {
 		s.Billing.Writes = report.Writes
@@ -165,7 +184,8 @@ func (r *run) warnOfUnmatchedSettings(s *Summary) {
 		r.job.Log.Warn(warning)
 	}
 	if r.job.Shape.Where != "" && s.Skipped == s.Read && r.job.Mode != ModeInsertNew && r.job.NewerBy == "" {
-		r.job.Log.Warn(`--where matched no record; check its names and types with docload preview: 7 and "7" differ, and a CSV key is text`)
+		r.job.Log.Warn(`--where matched no record; ` +
+			`check its names and types with docload preview: 7 and "7" differ, and a CSV key is text`)
 	}
 }
 

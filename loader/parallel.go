@@ -123,7 +123,14 @@ func (r *result) addTo(total *Summary) {
 		s.Warnings[i].Collection = name
 	}
 	total.Add(s)
-	own := &CollectionSummary{Name: name, Counts: s.Counts, Added: s.Added, Changed: s.Changed, Differences: s.Differences, Compared: s.Compared}
+	own := &CollectionSummary{
+		Name:        name,
+		Counts:      s.Counts,
+		Added:       s.Added,
+		Changed:     s.Changed,
+		Differences: s.Differences,
+		Compared:    s.Compared,
+	}
 	if r.err != nil {
 		own.Error = r.err.Error()
 	}

@@ -85,7 +85,10 @@ func newRun(stopping context.Context, target Target, job *Job) *run {
 		r.lease = lease.New(r.items, job.leaseTerms(), job.Log)
 	}
 
-	r.client = client.New(target, r.caller, pacers, r.lease, client.Settings{BatchBytes: job.BatchBytes, ByMatch: len(job.Match) > 0})
+	r.client = client.New(target, r.caller, pacers, r.lease, client.Settings{
+		BatchBytes: job.BatchBytes,
+		ByMatch:    len(job.Match) > 0,
+	})
 	r.snapshot = snapshot.New(r.client, r.decoding.Keying)
 	r.collection = r.snapshot
 	r.rejects = rejects.NewStore(job.Rejects)

@@ -34,7 +34,8 @@ func (r *run) loadAndPrune(ctx, stopping context.Context, w *writing, claimed *c
 			return err
 		}
 		if pruner.IsBlocked() {
-			return cmp.Or(apply(), fmt.Errorf("%w: nothing was pruned, as a reject's key is not known, so it may be the record of any document; mend it in its file", ErrIncomplete))
+			return cmp.Or(apply(), fmt.Errorf("%w: nothing was pruned, as a reject's key is not known, "+
+				"so it may be the record of any document; mend it in its file", ErrIncomplete))
 		}
 	}
 	stages := []func() error{apply, func() error { return r.deleteStale(ctx, stopping, w, pruner) }}
@@ -51,7 +52,13 @@ func (r *run) loadAndPrune(ctx, stopping context.Context, w *writing, claimed *c
 }
 
 // survey finds the records that need a write, and the documents that are stale. It writes none of them.
-func (r *run) survey(ctx, stopping context.Context, w *writing, claimed *claim.Claim, pruner *sweep.Pruner, deferred *settle.Deferred) error {
+func (r *run) survey(
+	ctx, stopping context.Context,
+	w *writing,
+	claimed *claim.Claim,
+	pruner *sweep.Pruner,
+	deferred *settle.Deferred,
+) error {
 	keys := sweep.Keys(pruner.ScanKeys)
 	switch {
 	case r.digests != nil && r.digests.HasEveryID():

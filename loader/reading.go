@@ -30,7 +30,13 @@ func (j *Job) opener(decoding pipeline.Decoding, agree func(map[string]string) (
 	if j.isFeed() {
 		options.Format = "ndjson"
 	}
-	hints := format.Hints{Typed: compiled.Typed, NonText: compiled.NonText, Arrays: compiled.Arrays, Needed: compiled.Needed(), Agree: agree}
+	hints := format.Hints{
+		Typed:   compiled.Typed,
+		NonText: compiled.NonText,
+		Arrays:  compiled.Arrays,
+		Needed:  compiled.Needed(),
+		Agree:   agree,
+	}
 	for _, field := range j.keyFields() {
 		hints.Key = append(hints.Key, compiled.Original(field))
 	}
@@ -56,7 +62,13 @@ func originOf(file *source.File) input.Origin {
 		from = rejects.ReadProvenance(file.Name)
 	}
 	day, _ := time.Parse(time.DateOnly, from.Day) // with none it is zero
-	return input.Origin{Name: path.Base(filepath.ToSlash(from.File)), Day: day, Quoting: from.Quoting, Lines: from.Lines, Numbers: from.Records}
+	return input.Origin{
+		Name:    path.Base(filepath.ToSlash(from.File)),
+		Day:     day,
+		Quoting: from.Quoting,
+		Lines:   from.Lines,
+		Numbers: from.Records,
+	}
 }
 
 func (j *Job) rowKey(decoding pipeline.Decoding) func(input.Origin) format.RowKey {

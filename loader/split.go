@@ -118,7 +118,8 @@ func (s *splitting) addParts(file *source.File, split *input.Split) error {
 func (s *splitting) addPart(file *source.File, held format.Part) error {
 	p, err := s.partNamed(held.Name, held.Name, file)
 	if err != nil {
-		return Usagef("its part %q gives no name for a collection; rename it, or load the parts one by one with --sheet or --records (%v)", held.Name, err)
+		return Usagef("its part %q gives no name for a collection; "+
+			"rename it, or load the parts one by one with --sheet or --records (%v)", held.Name, err)
 	}
 	p.held = held
 	p.listing.Files = append(p.listing.Files, file)
@@ -145,7 +146,8 @@ func (s *splitting) partNamed(name, fullName string, file *source.File) (*part, 
 		return nil, err
 	}
 	collection := s.template.Fill(name, fullName, day)
-	isOtherPattern := s.example.Limits().Path != "" && !slices.Equal(s.example.Limits().Path.Fields(), target.Pattern(collection).Fields())
+	isOtherPattern := s.example.Limits().Path != "" &&
+		!slices.Equal(s.example.Limits().Path.Fields(), target.Pattern(collection).Fields())
 	if name == "" && strings.Contains(s.job.Collection, source.NameToken) || isOtherPattern {
 		return nil, Usagef("its name gives no collection for {name}; rename it, or name the collection")
 	}
@@ -198,7 +200,12 @@ func (s *splitting) addSeries() error {
 	for _, series := range s.whole.Numbered {
 		parts := owners[series.Series]
 		if parts == nil { // --index has left all its files out
-			p, err := s.partOf(&source.File{Name: series.Series.Name, Identity: series.Series.Key, Day: series.Day, Numbered: series.Series})
+			p, err := s.partOf(&source.File{
+				Name:     series.Series.Name,
+				Identity: series.Series.Key,
+				Day:      series.Day,
+				Numbered: series.Series,
+			})
 			if err != nil {
 				return err
 			}

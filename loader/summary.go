@@ -121,15 +121,26 @@ func (s *Summary) Add(other *Summary) {
 	}
 	if d := other.Differences; d != nil {
 		sum := cmp.Or(s.Differences, &Differences{})
-		s.Differences = &Differences{Missing: sum.Missing + d.Missing, Differs: sum.Differs + d.Differs, Surplus: sum.Surplus + d.Surplus}
+		s.Differences = &Differences{
+			Missing: sum.Missing + d.Missing,
+			Differs: sum.Differs + d.Differs,
+			Surplus: sum.Surplus + d.Surplus,
+		}
 	}
 	if d := other.DryRun; d != nil {
 		const mostExamples = 20
 		examples := slices.Concat(cmp.Or(s.DryRun, &DryRun{}).Examples, d.Examples)
-		s.DryRun = &DryRun{Added: s.Added, Changed: s.Changed, Examples: append([]Example{}, examples[:min(len(examples), mostExamples)]...)}
+		s.DryRun = &DryRun{
+			Added:    s.Added,
+			Changed:  s.Changed,
+			Examples: append([]Example{}, examples[:min(len(examples), mostExamples)]...),
+		}
 	}
 	if b := other.Billing; b != nil {
 		sum := cmp.Or(s.Billing, &Billing{})
-		s.Billing = &Billing{Usage: Usage{Reads: sum.Reads + b.Reads, Writes: sum.Writes + b.Writes, Deletes: sum.Deletes + b.Deletes}, WritesSaved: s.Unchanged}
+		s.Billing = &Billing{
+			Usage:       Usage{Reads: sum.Reads + b.Reads, Writes: sum.Writes + b.Writes, Deletes: sum.Deletes + b.Deletes},
+			WritesSaved: s.Unchanged,
+		}
 	}
 }

@@ -15,7 +15,10 @@ func (r *run) withdraw(ctx context.Context, history *ledger.Ledger, deliveries [
 		return err
 	}
 	for _, d := range deliveries {
-		r.outcome.files = append(r.outcome.files, fileOutcome{file: &source.File{Name: d.Name, Index: d.Index()}, isWithdrawn: true})
+		r.outcome.files = append(r.outcome.files, fileOutcome{
+			file:        &source.File{Name: d.Name, Index: d.Index()},
+			isWithdrawn: true,
+		})
 	}
 	return nil
 }

@@ -23,7 +23,8 @@ func Undo(ctx context.Context, target Target, changes string, job Job) (*Summary
 	if plan.Loads > 1 && job.UndoLoads != UndoLast && job.UndoLoads != UndoAll {
 		summary := emptySummary(target)
 		err := usage.Ask(fmt.Sprintf("%s holds the changes of %d loads", changes, plan.Loads),
-			usage.Choice{Flag: "--loads " + UndoLast, Effect: "take back only the newest"}, usage.Choice{Flag: "--loads " + UndoAll, Effect: "take them all back"})
+			usage.Choice{Flag: "--loads " + UndoLast, Effect: "take back only the newest"},
+			usage.Choice{Flag: "--loads " + UndoAll, Effect: "take them all back"})
 		summary.Question, _ = errors.AsType[*Question](err)
 		return summary, err
 	}
@@ -81,7 +82,8 @@ func (r *run) storedRuns(ctx context.Context, history *ledger.Ledger, plan *undo
 			return nil, err
 		}
 		if stored == nil {
-			return nil, Usagef("the history of %s does not know the load of %s; check --to, or give --no-history to undo it there all the same",
+			return nil, Usagef("the history of %s does not know the load of %s; "+
+				"check --to, or give --no-history to undo it there all the same",
 				r.target, origin.Started.Format(time.RFC3339))
 		}
 		runs = append(runs, stored)

@@ -65,7 +65,9 @@ func (j Job) namesToUnload() (source.Names, error) {
 }
 
 // deliveriesNamed also takes one that has been moved from such a name, unless another has that now.
-func deliveriesNamed(ctx context.Context, history *ledger.Ledger, names source.Names, index source.Selection) (named []*ledger.Delivery, err error) {
+func deliveriesNamed(
+	ctx context.Context, history *ledger.Ledger, names source.Names, index source.Selection,
+) (named []*ledger.Delivery, err error) {
 	var candidates, moved []*ledger.Delivery
 	var identities []string
 	err = history.Visit(ctx, numbers.Between(1, history.State().Deliveries), func(d *ledger.Delivery) {
@@ -86,7 +88,9 @@ func deliveriesNamed(ctx context.Context, history *ledger.Ledger, names source.N
 		}
 	}
 	named = append(named, slices.DeleteFunc(moved, func(d *ledger.Delivery) bool { return isTaken[d.Place()] })...)
-	keyed := slices.IndexFunc(named, func(d *ledger.Delivery) bool { return d.Reserved == 0 && d.Watermark.Records > 0 && !d.IsCleared() })
+	keyed := slices.IndexFunc(named, func(d *ledger.Delivery) bool {
+		return d.Reserved == 0 && d.Watermark.Records > 0 && !d.IsCleared()
+	})
 	switch {
 	case err != nil:
 		return nil, err

@@ -34,7 +34,9 @@ type writing struct {
 
 func (w *writing) isTimeSeries() bool { return w.claimer.Collection().TimeField != "" }
 
-func (r *run) newWriting(ctx context.Context, claimer *claim.Claimer, keyGuard *guard.Guard, claimed *claim.Claim) (*writing, error) {
+func (r *run) newWriting(
+	ctx context.Context, claimer *claim.Claimer, keyGuard *guard.Guard, claimed *claim.Claim,
+) (*writing, error) {
 	job := r.job
 	found := r.caller.WithRetries(claimer.Collection())
 	known, err := r.knownFields(ctx, claimer, claimed)
@@ -112,7 +114,8 @@ func (j *Job) forCommit() commit.Settings {
 // to that only for deliveries, and a spool or a file of rejects is none.
 func (r *run) waitOutLastRun(ctx context.Context) error {
 	wait := client.LongestWrite(r.job.Retry)
-	r.job.Log.Info(fmt.Sprintf("waiting %s, until an earlier run's inserts can no longer land in the time series", wait.Round(time.Second)))
+	r.job.Log.Info(fmt.Sprintf("waiting %s, until an earlier run's inserts can no longer land in the time series",
+		wait.Round(time.Second)))
 	return backoff.Sleep(ctx, wait)
 }
 

@@ -98,7 +98,8 @@ func (a *app) run(ctx context.Context, args []string) int {
 			return a.start(ctx, c, sub.Flags(), args)
 		}}
 		sub.SetHelpFunc(func(*cobra.Command, []string) {
-			fmt.Printf("%s.\n\nExamples:%s\n\nUsage:\n  docload %s [flags]\n%s%s", c.short, c.example, c.use, a.settings.Help(c.kind), exitCodesHelp)
+			fmt.Printf("%s.\n\nExamples:%s\n\nUsage:\n  docload %s [flags]\n%s%s",
+				c.short, c.example, c.use, a.settings.Help(c.kind), exitCodesHelp)
 		})
 		a.settings.Bind(c.kind, sub.Flags())
 		root.AddCommand(sub)
@@ -111,7 +112,8 @@ func (a *app) run(ctx context.Context, args []string) int {
 	if s := a.settings; s.MetricsFile != "" && !s.Job.DryRun && (err != nil || a.summary != nil) {
 		err = cmp.Or(err, cmp.Or(a.metrics, newMetrics(s.Collections)).writeFile(s.MetricsFile, a.summary, err))
 	}
-	if wantsJSON := a.settings.JSON || !started && slices.Contains(args, "--json"); wantsJSON && (err != nil || a.summary != nil) {
+	wantsJSON := a.settings.JSON || !started && slices.Contains(args, "--json")
+	if wantsJSON && (err != nil || a.summary != nil) {
 		err = errors.Join(err, printJSON(listResult{result: resultOf(a.summary, err), Jobs: a.jobs}))
 	}
 	if err != nil {

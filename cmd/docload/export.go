@@ -70,9 +70,11 @@ func (a *app) exportDatabase(ctx context.Context) error {
 		log.Warn("views are left out: " + strings.Join(backup.LeftOut, ", "))
 	}
 	if len(backup.Strays) > 0 {
-		log.Warn(fmt.Sprintf("not of this export, though a load of the folder would take them too: %.500s", strings.Join(backup.Strays, ", ")))
+		log.Warn(fmt.Sprintf("not of this export, though a load of the folder would take them too: %.500s",
+			strings.Join(backup.Strays, ", ")))
 	}
-	log.Info(fmt.Sprintf("exported %s in %s, to %s", plural(backup.Documents, "document"), plural(len(backup.Collections), "collection"), firstAndLast(backup.Files)))
+	log.Info(fmt.Sprintf("exported %s in %s, to %s",
+		plural(backup.Documents, "document"), plural(len(backup.Collections), "collection"), firstAndLast(backup.Files)))
 	return nil
 }
 
@@ -86,7 +88,10 @@ func (a *app) serve(ctx context.Context) error {
 	}
 	server := export.Server{Token: s.Token, Options: s.Export, MaxExports: s.MaxExports, Log: log}
 	const clientsPatience = 10 * time.Second
-	server.Options.Retry = loader.Retry{Timeout: cmp.Or(s.Export.Retry.Timeout, exportTimeout), For: cmp.Or(s.Export.Retry.For, clientsPatience)}
+	server.Options.Retry = loader.Retry{
+		Timeout: cmp.Or(s.Export.Retry.Timeout, exportTimeout),
+		For:     cmp.Or(s.Export.Retry.For, clientsPatience),
+	}
 	database, err := connect(ctx, "--from", s.From)
 	if err != nil {
 		return err
@@ -121,7 +126,12 @@ func listen(ctx context.Context, flag, address, path string, handler http.Handle
 		return nil, loader.Usagef("%s: %w", flag, err)
 	}
 	log.Info(fmt.Sprintf("serving http://%s%s", listener.Addr(), path))
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn)}
+	server := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       time.Minute,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
 	go server.Serve(listener) //nolint:errcheck // it ends only when it is shut down
 	return server, nil
 }

@@ -92,8 +92,10 @@ func checkAll(ctx context.Context, tasks []task) error {
 		sharesChanges := func(earlier task) bool {
 			return earlier.job.Changes == t.job.Changes && earlier.job.Collection != t.job.Collection
 		}
-		if t.job.Changes != "" && !strings.Contains(t.job.Changes, source.NameToken) && slices.ContainsFunc(tasks[:i], sharesChanges) {
-			return aboutJob(t.settings.Name, loader.Usagef("each collection needs a file of changes of its own; put {name} into changes, as in 'changes_{name}.ndjson.zst'"))
+		if t.job.Changes != "" && !strings.Contains(t.job.Changes, source.NameToken) &&
+			slices.ContainsFunc(tasks[:i], sharesChanges) {
+			return aboutJob(t.settings.Name, loader.Usagef("each collection needs a file of changes of its own; "+
+				"put {name} into changes, as in 'changes_{name}.ndjson.zst'"))
 		}
 		if err := loader.CheckIn(ctx, t.database, t.job, isTouched); err != nil {
 			return aboutJob(t.settings.Name, err)

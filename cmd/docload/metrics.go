@@ -29,7 +29,8 @@ type metrics struct {
 
 func newMetrics(collections []string) *metrics {
 	m := &metrics{registry: prometheus.NewRegistry()}
-	m.labelled = prometheus.WrapRegistererWith(prometheus.Labels{"collection": escapeControls(strings.Join(collections, ","))}, m.registry)
+	m.labelled = prometheus.WrapRegistererWith(prometheus.Labels{"collection": escapeControls(strings.Join(collections, ","))},
+		m.registry)
 	m.now.Store(&loader.Progress{})
 	counter := func(name, help string, labels prometheus.Labels, value func(*loader.Progress) int64) {
 		m.labelled.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help, ConstLabels: labels},
@@ -43,8 +44,10 @@ func newMetrics(collections []string) *metrics {
 	} {
 		counter("docload_records_total", "Records of this run, by outcome.", prometheus.Labels{"outcome": outcome}, value)
 	}
-	counter("docload_pruned_documents_total", "Documents that this run deleted as no record has them.", nil, func(p *loader.Progress) int64 { return p.Pruned })
-	counter("docload_source_bytes_total", "Bytes that this run loaded from its sources or its spool.", nil, func(p *loader.Progress) int64 { return p.Bytes })
+	counter("docload_pruned_documents_total", "Documents that this run deleted as no record has them.",
+		nil, func(p *loader.Progress) int64 { return p.Pruned })
+	counter("docload_source_bytes_total", "Bytes that this run loaded from its sources or its spool.",
+		nil, func(p *loader.Progress) int64 { return p.Bytes })
 	return m
 }
 
@@ -82,7 +85,8 @@ func (m *metrics) writeFile(path string, summary *loader.Summary, outcome error)
 		}
 	}
 	gauge := func(name, help string, value float64) {
-		m.labelled.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return value }))
+		m.labelled.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help},
+			func() float64 { return value }))
 	}
 	gauge("docload_last_success_timestamp_seconds", "When a run last exited 0.", lastSuccess)
 	gauge("docload_last_run_timestamp_seconds", "When the last run ended.", now)

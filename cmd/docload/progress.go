@@ -47,7 +47,8 @@ func (p *progress) update(now loader.Progress) {
 	case time.Since(p.logged) < p.interval:
 	case c.json:
 		p.logged = time.Now()
-		c.logger().Info("progress", "counts", now.Counts, "bytes", now.Bytes, "total_bytes", now.TotalBytes, "files_done", now.FilesDone, "total_files", now.TotalFiles)
+		c.logger().Info("progress", "counts", now.Counts, "bytes", now.Bytes, "total_bytes",
+			now.TotalBytes, "files_done", now.FilesDone, "total_files", now.TotalFiles)
 	default:
 		p.logged = time.Now()
 		c.logger().Info("progress: " + strings.Join(p.figures(now), ", "))

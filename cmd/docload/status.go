@@ -44,7 +44,8 @@ func printStatus(status *loader.Status, all bool) error {
 	for _, state := range slices.Sorted(maps.Keys(status.States)) {
 		states = append(states, humanize.Comma(int64(status.States[state]))+" "+state)
 	}
-	fmt.Printf("%s: %s\n%s\n", plural(len(status.Files), "file"), strings.Join(states, ", "), describeCounts(loader.Counts{Counts: status.Totals}))
+	fmt.Printf("%s: %s\n%s\n",
+		plural(len(status.Files), "file"), strings.Join(states, ", "), describeCounts(loader.Counts{Counts: status.Totals}))
 	if all || len(status.Files) <= mostListed {
 		fmt.Println()
 		return printFiles(status.Files)

@@ -36,7 +36,8 @@ func plural[N int | int64](n N, noun string) string {
 
 func describeCounts(c loader.Counts) string {
 	text := fmt.Sprintf("read %s: written %s, unchanged %s, skipped %s, rejected %s",
-		humanize.Comma(c.Read), humanize.Comma(c.Written), humanize.Comma(c.Unchanged), humanize.Comma(c.Skipped), humanize.Comma(c.Rejected))
+		humanize.Comma(c.Read), humanize.Comma(c.Written), humanize.Comma(c.Unchanged),
+		humanize.Comma(c.Skipped), humanize.Comma(c.Rejected))
 	if c.Pruned > 0 {
 		text += "; pruned " + humanize.Comma(c.Pruned)
 	}
@@ -121,12 +122,14 @@ func loadLines(s *loader.Summary) []string {
 	}
 	first += fmt.Sprintf(", in %.1f s", s.Seconds)
 	if s.WaitedFor != "" {
-		first += fmt.Sprintf(" (%s records/s, mostly waiting for the %s)", humanize.Comma(int64(float64(s.Read)/s.Seconds)), s.WaitedFor)
+		first += fmt.Sprintf(" (%s records/s, mostly waiting for the %s)",
+			humanize.Comma(int64(float64(s.Read)/s.Seconds)), s.WaitedFor)
 	}
 	lines := []string{first, describeCounts(s.Counts)}
 	billed := "billable"
 	if s.Changed > 0 {
-		lines = append(lines, fmt.Sprintf("of those written, %s added a document and %s changed one", humanize.Comma(s.Added), humanize.Comma(s.Changed)))
+		lines = append(lines, fmt.Sprintf("of those written, %s added a document and %s changed one",
+			humanize.Comma(s.Added), humanize.Comma(s.Changed)))
 	}
 	if s.DryRun != nil {
 		lines = dryRunLines(s)
@@ -137,7 +140,8 @@ func loadLines(s *loader.Summary) []string {
 	}
 	if b := s.Billing; b != nil {
 		lines = append(lines, fmt.Sprintf("%s: %s, %s, %s; comparing saved %s",
-			billed, plural(b.Reads, "read"), plural(b.Writes, "write"), plural(b.Deletes, "delete"), plural(b.WritesSaved, "write")))
+			billed, plural(b.Reads, "read"), plural(b.Writes, "write"),
+			plural(b.Deletes, "delete"), plural(b.WritesSaved, "write")))
 	}
 	return lines
 }
@@ -146,7 +150,8 @@ func verifyLines(s *loader.Summary) []string {
 	if s.Differences == nil {
 		return nil
 	}
-	lines := []string{fmt.Sprintf("compared %s in %.1f s: %s", plural(s.Read, "record"), s.Seconds, describeDifferences(*s.Differences, s.Rejected))}
+	lines := []string{fmt.Sprintf("compared %s in %.1f s: %s",
+		plural(s.Read, "record"), s.Seconds, describeDifferences(*s.Differences, s.Rejected))}
 	if *s.Differences == (loader.Differences{}) {
 		return lines
 	}
@@ -188,8 +193,10 @@ func withdrawnLines(s *loader.Summary) (lines []string) {
 }
 
 func dryRunLines(s *loader.Summary) []string {
-	lines := []string{fmt.Sprintf("dry run of %s: would add %s, change or delete %s, leave %s, reject %s and prune %s", plural(s.Read, "record"),
-		humanize.Comma(s.DryRun.Added), humanize.Comma(s.DryRun.Changed), humanize.Comma(s.Unchanged+s.Skipped), humanize.Comma(s.Rejected), humanize.Comma(s.Pruned))}
+	lines := []string{fmt.Sprintf("dry run of %s: would add %s, change or delete %s, leave %s, reject %s and prune %s",
+		plural(s.Read, "record"),
+		humanize.Comma(s.DryRun.Added), humanize.Comma(s.DryRun.Changed),
+		humanize.Comma(s.Unchanged+s.Skipped), humanize.Comma(s.Rejected), humanize.Comma(s.Pruned))}
 	return append(lines, exampleLines(s)...)
 }
 
@@ -202,7 +209,8 @@ func exampleLines(s *loader.Summary) (lines []string) {
 		if example.Action == "change" && changes == nil {
 			changes = []string{"no value differs; only the fields' order may"}
 		}
-		lines = append(lines, strings.TrimRight(fmt.Sprintf("  %s %s  %s", example.Action, example.ID, strings.Join(changes, "; ")), " "))
+		lines = append(lines, strings.TrimRight(fmt.Sprintf("  %s %s  %s",
+			example.Action, example.ID, strings.Join(changes, "; ")), " "))
 	}
 	return lines
 }

@@ -45,7 +45,8 @@ func zlibMagics() []string {
 		for level := range 4 {
 			flags := level << 6
 			flags += (31 - (header<<8|flags)%31) % 31
-			if header < ' ' || flags < '\t' || '\r' < flags && flags < ' ' || 0x80 <= flags && flags < 0xc2 || header == 0x78 && flags == 0xda {
+			if header < ' ' || flags < '\t' || '\r' < flags && flags < ' ' ||
+				0x80 <= flags && flags < 0xc2 || header == 0x78 && flags == 0xda {
 				magics = append(magics, string([]byte{byte(header), byte(flags)}))
 			}
 		}
@@ -110,7 +111,9 @@ func (p plainReader) Close() error {
 
 // isCutMagic reports whether all that a stream holds is the start of a codec's magic.
 func isCutMagic(r *bufio.Reader, c *codec) bool {
-	return slices.ContainsFunc(c.magics, func(magic string) bool { return r.Buffered() < len(magic) && startsWith(r, magic[:r.Buffered()]) })
+	return slices.ContainsFunc(c.magics, func(magic string) bool {
+		return r.Buffered() < len(magic) && startsWith(r, magic[:r.Buffered()])
+	})
 }
 
 // startsWith looks at one byte at a time, so that it waits on a live stream only while it must.
@@ -167,9 +170,11 @@ func (d *decodedReader) explain(err error) error {
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF), errors.Is(err, xz.ErrBuf):
 		return fmt.Errorf("the %s data %w", d.codec, ErrCut)
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded), errors.Is(err, xz.ErrMemlimit):
-		return fmt.Errorf("the %s data needs more than %d MiB to decompress; compress it with a smaller window", d.codec, maxWindow>>20)
+		return fmt.Errorf("the %s data needs more than %d MiB to decompress; compress it with a smaller window",
+			d.codec, maxWindow>>20)
 	}
-	return fmt.Errorf("the %s data is corrupt (%w), and so may be the records already loaded from it; fetch the file again", d.codec, err)
+	return fmt.Errorf("the %s data is corrupt (%w), and so may be the records already loaded from it; fetch the file again",
+		d.codec, err)
 }
 
 func newGzipReader(r *bufio.Reader) (io.ReadCloser, error) {

@@ -153,7 +153,14 @@ func (c *Converter) Append(dst []byte, t Type, value bsoncore.Value, field strin
 	if value.Type == bsoncore.TypeNull || isBlank && t.name != "string" && t.name != "array" {
 		return dst, bsoncore.TypeNull, nil
 	}
-	out, kind, err := conversions[t.name].apply(request{Converter: c, Type: t, dst: dst, value: value, field: field, pointMayGroup: c.values.PointMayGroup})
+	out, kind, err := conversions[t.name].apply(request{
+		Converter:     c,
+		Type:          t,
+		dst:           dst,
+		value:         value,
+		field:         field,
+		pointMayGroup: c.values.PointMayGroup,
+	})
 	if err != nil {
 		shown := extjson.Show(value)
 		if value.Type == bsoncore.TypeDecimal128 { // which the file may have as a plain number

@@ -19,9 +19,11 @@ var (
 	letterLayout = strings.NewReplacer(
 		"YYYY", "2006", "yyyy", "2006", "YY", "06", "yy", "06", "MMMM", "January", "MMM", "Jan", "MM", "01", "M", "1",
 		"dddd", "Monday", "ddd", "Mon", "DD", "02", "dd", "02", "D", "2", "d", "2", "HH", "15", "H", "15", "hh", "03", "h", "3",
-		"mm", "04", "m", "4", "ss", "05", "s", "5", ".SSSSSSSSS", "", ".SSSSSS", "", ".SSS", "", "'T'", "T", "%F", "2006-01-02", "%T", "15:04:05", "%a", "Mon", "%A", "Monday",
+		"mm", "04", "m", "4", "ss", "05", "s", "5", ".SSSSSSSSS", "", ".SSSSSS", "", ".SSS", "", "'T'", "T", "%F",
+		"2006-01-02", "%T", "15:04:05", "%a", "Mon", "%A", "Monday",
 		"%Z", "MST", "tt", "PM", "A", "PM", "zzz", "Z07:00", "ZZ", "Z0700", "Z", "Z07:00",
-		"%Y", "2006", "%y", "06", "%m", "01", "%d", "02", "%b", "Jan", "%B", "January", "%H", "15", "%I", "03", "%M", "04", "%S", "05",
+		"%Y", "2006", "%y", "06", "%m", "01", "%d", "02", "%b", "Jan", "%B",
+		"January", "%H", "15", "%I", "03", "%M", "04", "%S", "05",
 		".%f", "", "%p", "PM", "%z", "Z0700",
 	)
 	oracleLayout = strings.NewReplacer(
@@ -61,7 +63,8 @@ func dateLayout(argument string) (string, error) {
 	default:
 		return layout, nil
 	}
-	return "", fmt.Errorf("the layout %q %s; write it as in date(DD/MM/YYYY HH:mm:ss), or date(s) or date(ms) for epoch times", argument, fault)
+	return "", fmt.Errorf("the layout %q %s; write it as in date(DD/MM/YYYY HH:mm:ss), or date(s) or date(ms) for epoch times",
+		argument, fault)
 }
 
 func toDate(r request) ([]byte, bsoncore.Type, error) {
@@ -100,7 +103,8 @@ func (r request) asTime() (time.Time, error) {
 		return t, nil
 	}
 	if yearLast.MatchString(text) {
-		return time.Time{}, errors.New("its day and month could be either way round; give a layout, such as date(DD/MM/YYYY) or date(MM/DD/YYYY)")
+		return time.Time{}, errors.New("its day and month could be either way round; " +
+			"give a layout, such as date(DD/MM/YYYY) or date(MM/DD/YYYY)")
 	}
 	return time.Time{}, errors.New("write ISO 8601, or give a layout, such as date(DD MMM YYYY)")
 }
@@ -116,7 +120,8 @@ func epochTime(text string, unit time.Duration) (time.Time, error) {
 	case size >= 1e11 && size < 1e13:
 		unit = time.Millisecond
 	default:
-		return time.Time{}, errors.New("the number could be several kinds of date; say which with date(s), date(ms), date(us) or date(YYYYMMDD)")
+		return time.Time{}, errors.New("the number could be several kinds of date; " +
+			"say which with date(s), date(ms), date(us) or date(YYYYMMDD)")
 	}
 	const tenThousandYears = 3.2e11
 	if size*unit.Seconds() > tenThousandYears {

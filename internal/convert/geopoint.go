@@ -44,7 +44,8 @@ func toGeoPoint(r request) ([]byte, bsoncore.Type, error) {
 		return nil, 0, err
 	}
 	if hasAltitude {
-		r.values.Warnings.Add(r.field, "the altitude is dropped, as a geopoint has none; to keep it, leave the field without --type", 1)
+		r.values.Warnings.Add(r.field,
+			"the altitude is dropped, as a geopoint has none; to keep it, leave the field without --type", 1)
 	}
 	dst, kind := r.values.AppendGeoPoint(r.dst, point)
 	return dst, kind, nil

@@ -62,7 +62,8 @@ func Ungroup(number []byte, decimalMark byte) ([]byte, bool) {
 // grouped matches a number whose thousands are all parted alike, so that 1 234,567 has a fraction. With
 // commas, India's 12,34,567 is one too.
 func grouped(separator, mark, indian string) *regexp.Regexp {
-	return regexp.MustCompile(`^[-+]?[1-9]\d{0,2}((` + separator + `\d{3})+|` + indian + `([ '\x{a0}\x{202f}]\d{3})+)(` + mark + `\d+)?$`)
+	return regexp.MustCompile(`^[-+]?[1-9]\d{0,2}((` + separator + `\d{3})+|` + indian + `([ '\x{a0}\x{202f}]\d{3})+)(` +
+		mark + `\d+)?$`)
 }
 
 var (
@@ -81,7 +82,8 @@ func (r request) asNumber() (string, error) {
 	switch {
 	case text == "" || strings.ContainsAny(text, "_xX"):
 		return "", errOtherKind
-	case r.value.Type != bsoncore.TypeString || r.decimalMark != ',' && !strings.ContainsAny(text, ", '\u00a0\u202f") && strings.Count(text, ".") < 2:
+	case r.value.Type != bsoncore.TypeString ||
+		r.decimalMark != ',' && !strings.ContainsAny(text, ", '\u00a0\u202f") && strings.Count(text, ".") < 2:
 		return text, nil
 	case r.decimalMark == 0 && strings.Count(text, ",") == 1 && mayBeGrouped([]byte(text), ','):
 		return "", errAmbiguousMark

@@ -43,11 +43,23 @@ func NewPet(n int) Pet {
 	word := func() string { return Words(r, 1) }
 	fraction := func(most int) float64 { return float64(r.IntN(most*1000)*10+1+r.IntN(9)) / 10000 }
 	return Pet{
-		ID: n, Age: r.IntN(20), Visits: r.IntN(40), Zip: 10000 + r.IntN(89999),
-		Name: word(), Species: []string{"cat", "dog", "rabbit"}[r.IntN(3)], Breed: Words(r, 10), Color: word(),
-		Street: fmt.Sprintf("%d %s road", 1+r.IntN(999), word()), City: word() + "ville",
-		Intake: fmt.Sprintf("20%02d-%02d-%02dT09:30:00Z", 10+r.IntN(17), 1+r.IntN(12), 1+r.IntN(28)), Notes: Words(r, 200),
-		Weight: fraction(40), Latitude: fraction(80), Longitude: fraction(170), Adopted: r.IntN(2) == 0, Tags: [3]string{word(), word(), word()},
+		ID:        n,
+		Age:       r.IntN(20),
+		Visits:    r.IntN(40),
+		Zip:       10000 + r.IntN(89999),
+		Name:      word(),
+		Species:   []string{"cat", "dog", "rabbit"}[r.IntN(3)],
+		Breed:     Words(r, 10),
+		Color:     word(),
+		Street:    fmt.Sprintf("%d %s road", 1+r.IntN(999), word()),
+		City:      word() + "ville",
+		Intake:    fmt.Sprintf("20%02d-%02d-%02dT09:30:00Z", 10+r.IntN(17), 1+r.IntN(12), 1+r.IntN(28)),
+		Notes:     Words(r, 200),
+		Weight:    fraction(40),
+		Latitude:  fraction(80),
+		Longitude: fraction(170),
+		Adopted:   r.IntN(2) == 0,
+		Tags:      [3]string{word(), word(), word()},
 	}
 }
 
@@ -65,14 +77,16 @@ const CSVHeader = "animalID,name,species,breed,color,age,weight,intake,address.s
 // CSV returns the pet as a row.
 func (p Pet) CSV() string {
 	return fmt.Sprintf(`%d,%s,%s,%s,%s,%d,%.4f,%s,%s,%s,%d,%.4f,%.4f,%d,"%s, %s"`,
-		p.ID, p.Name, p.Species, p.Breed, p.Color, p.Age, p.Weight, p.Intake, p.Street, p.City, p.Zip, p.Latitude, p.Longitude, p.Visits, p.Tags[0], p.Notes)
+		p.ID, p.Name, p.Species, p.Breed, p.Color, p.Age, p.Weight, p.Intake,
+		p.Street, p.City, p.Zip, p.Latitude, p.Longitude, p.Visits, p.Tags[0], p.Notes)
 }
 
 // XML returns the pet as an element.
 func (p Pet) XML() string {
 	return fmt.Sprintf(`<pet id="%d" species=%q><name>%s</name><breed>%s</breed><color>%s</color><age>%d</age><weight unit="kg">%g</weight><intake>%s</intake>`+
 		`<address><street>%s</street><city>%s</city><zip>%d</zip></address><tag>%s</tag><tag>%s</tag><tag>%s</tag><notes>%s &amp; more</notes></pet>`,
-		p.ID, p.Species, p.Name, p.Breed, p.Color, p.Age, p.Weight, p.Intake, p.Street, p.City, p.Zip, p.Tags[0], p.Tags[1], p.Tags[2], p.Notes)
+		p.ID, p.Species, p.Name, p.Breed, p.Color, p.Age, p.Weight, p.Intake,
+		p.Street, p.City, p.Zip, p.Tags[0], p.Tags[1], p.Tags[2], p.Notes)
 }
 
 // File is a run of records with what stands around and between them.

@@ -225,7 +225,8 @@ func (db *DB) Set(id string, fields map[string]any) {
 		raw, err = bson.Marshal(doc)
 		db.Memory.Put(Collection, raw)
 	case db.Mongo != nil:
-		_, err = db.Mongo.Collection(Collection).ReplaceOne(db.t.Context(), bson.M{"_id": id}, doc, options.Replace().SetUpsert(true))
+		_, err = db.Mongo.Collection(Collection).ReplaceOne(db.t.Context(),
+			bson.M{"_id": id}, doc, options.Replace().SetUpsert(true))
 	default:
 		_, err = db.Firestore.Collection(Collection).Doc(id).Set(db.t.Context(), fields)
 	}

@@ -14,7 +14,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 )
 
-var mongoFlags = []string{"--bind_ip", "127.0.0.1", "--port", "{port}", "--nounixsocket", "--quiet", "--setParameter", "enableTestCommands=1"}
+var mongoFlags = []string{"--bind_ip", "127.0.0.1", "--port", "{port}",
+	"--nounixsocket", "--quiet", "--setParameter", "enableTestCommands=1"}
 
 // StartMongod starts a standalone server, with fail points enabled.
 func StartMongod(args ...string) (*Server, error) {
@@ -86,7 +87,11 @@ func StartReplicaSet(name string, size int, args ...string) (*Cluster, error) {
 		members = append(members, bson.M{"_id": i, "host": s.Address})
 	}
 	c.Hosts = strings.Join(hosts, ",")
-	config := bson.M{"_id": name, "members": members, "settings": bson.M{"electionTimeoutMillis": 3000, "heartbeatIntervalMillis": 500}}
+	config := bson.M{
+		"_id":      name,
+		"members":  members,
+		"settings": bson.M{"electionTimeoutMillis": 3000, "heartbeatIntervalMillis": 500},
+	}
 	if _, err := Admin(context.Background(), hosts[0], bson.D{{Key: "replSetInitiate", Value: config}}); err != nil {
 		return nil, err
 	}
@@ -112,7 +117,10 @@ func StartSharded() (*Cluster, error) {
 	c.Servers = append(c.Servers, router)
 	c.Hosts = router.Address
 	for _, name := range []string{"a", "b"} {
-		if _, err := Admin(context.Background(), c.Hosts, bson.D{{Key: "addShard", Value: fmt.Sprintf("%s/%s", name, sets[name].Hosts)}}); err != nil {
+		if _, err := Admin(context.Background(), c.Hosts, bson.D{{
+			Key:   "addShard",
+			Value: fmt.Sprintf("%s/%s", name, sets[name].Hosts),
+		}}); err != nil {
 			return nil, err
 		}
 	}
@@ -121,5 +129,6 @@ func StartSharded() (*Cluster, error) {
 
 // Serve offers a folder over one of rclone's protocols: http, ftp, sftp or s3.
 func Serve(protocol, dir string, args ...string) (*Server, error) {
-	return Start("rclone", nil, append([]string{"serve", protocol, dir, "--addr", "{address}", "--config", "", "--cache-dir", "{dir}", "--dir-cache-time", "0s"}, args...)...)
+	return Start("rclone", nil, append([]string{"serve", protocol, dir, "--addr", "{address}",
+		"--config", "", "--cache-dir", "{dir}", "--dir-cache-time", "0s"}, args...)...)
 }

@@ -193,8 +193,13 @@ func Main(m *testing.M) int {
 // Isolate keeps the cloud clients of this process and its children from looking for credentials.
 func Isolate() {
 	for name, value := range map[string]string{
-		"GOOGLE_APPLICATION_CREDENTIALS": "/nonexistent", "METADATA_SERVER_DETECTION": "none", "AWS_EC2_METADATA_DISABLED": "true",
-		"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy", "AWS_CONFIG_FILE": "/nonexistent", "SSH_AUTH_SOCK": "",
+		"GOOGLE_APPLICATION_CREDENTIALS": "/nonexistent",
+		"METADATA_SERVER_DETECTION":      "none",
+		"AWS_EC2_METADATA_DISABLED":      "true",
+		"AWS_ACCESS_KEY_ID":              "dummy",
+		"AWS_SECRET_ACCESS_KEY":          "dummy",
+		"AWS_CONFIG_FILE":                "/nonexistent",
+		"SSH_AUTH_SOCK":                  "",
 	} {
 		_ = os.Setenv(name, value)
 	}

@@ -153,10 +153,11 @@ func (s service) RunQuery(request *pb.RunQueryRequest, to pb.Firestore_RunQueryS
 }
 
 func (s service) RunAggregationQuery(request *pb.RunAggregationQueryRequest, to pb.Firestore_RunAggregationQueryServer) error {
-	return relay(to.Context(), s.front, request, s.front.emulator.RunAggregationQuery, func(response *pb.RunAggregationQueryResponse) error {
-		s.front.counted(response.GetResult())
-		return to.Send(response)
-	})
+	return relay(to.Context(), s.front, request, s.front.emulator.RunAggregationQuery,
+		func(response *pb.RunAggregationQueryResponse) error {
+			s.front.counted(response.GetResult())
+			return to.Send(response)
+		})
 }
 
 // relay passes on a call whose reply is a stream.

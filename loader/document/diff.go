@@ -78,7 +78,11 @@ func appendFieldsToSet(changes []Change, parent []string, before, merged []byte)
 			changes, isSet = appendFieldsToSet(changes, pathTo(parent, field), old.Value.Data, field.Value.Data)
 		}
 		if !isSet {
-			changes = append(changes, Change{Path: pathTo(parent, field), Old: bsoncore.Value{Type: old.Value.Type}, New: Clone(field.Value)})
+			changes = append(changes, Change{
+				Path: pathTo(parent, field),
+				Old:  bsoncore.Value{Type: old.Value.Type},
+				New:  Clone(field.Value),
+			})
 		}
 	}
 	if len(rest) > 0 {

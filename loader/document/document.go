@@ -33,7 +33,11 @@ func Fields(doc []byte) iter.Seq[Field] {
 	return func(yield func(Field) bool) {
 		for rest := Elements(doc); len(rest) > 0; {
 			nameEnd, end := measure(rest)
-			if !yield(Field{Name: rest[1:nameEnd], Value: bsoncore.Value{Type: bsoncore.Type(rest[0]), Data: rest[nameEnd+1 : end]}, Raw: rest[:end]}) {
+			if !yield(Field{
+				Name:  rest[1:nameEnd],
+				Value: bsoncore.Value{Type: bsoncore.Type(rest[0]), Data: rest[nameEnd+1 : end]},
+				Raw:   rest[:end],
+			}) {
 				return
 			}
 			rest = rest[end:]
@@ -47,7 +51,11 @@ func Elements(doc []byte) []byte { return doc[4 : len(doc)-1] }
 // ReadField reads the element that starts at elements[0].
 func ReadField(elements []byte) Field {
 	nameEnd, end := measure(elements)
-	return Field{Name: elements[1:nameEnd], Value: bsoncore.Value{Type: bsoncore.Type(elements[0]), Data: elements[nameEnd+1 : end]}, Raw: elements[:end]}
+	return Field{
+		Name:  elements[1:nameEnd],
+		Value: bsoncore.Value{Type: bsoncore.Type(elements[0]), Data: elements[nameEnd+1 : end]},
+		Raw:   elements[:end],
+	}
 }
 
 // measure finds where the first element's name and the element itself end. It knows the common types

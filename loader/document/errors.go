@@ -51,7 +51,8 @@ func InRow(number int, err error) error {
 
 // Faults that a record of any format can have.
 var (
-	ErrNotUTF8  = errors.New("the text is not valid UTF-8, or not in the encoding named; load the original with the right one, such as --encoding windows-1252")
+	ErrNotUTF8 = errors.New("the text is not valid UTF-8, or not in the encoding named; " +
+		"load the original with the right one, such as --encoding windows-1252")
 	ErrTooDeep  = fmt.Errorf("nested more than %d levels deep; flatten the record", MaxDepth)
 	ErrTooLarge = errors.New("larger than 16 MiB as BSON, which no target stores; split the record or --omit its largest field")
 )

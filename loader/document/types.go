@@ -70,7 +70,8 @@ func AppendExactTime(dst []byte, t time.Time) ([]byte, bsoncore.Type) {
 		return bsoncore.AppendDateTime(dst, t.UnixMilli()), bsoncore.TypeDateTime
 	}
 	var payload [12]byte
-	return appendNative(dst, kindExactTime, bsoncore.AppendInt32(bsoncore.AppendInt64(payload[:0], t.Unix()), int32(t.Nanosecond())))
+	return appendNative(dst, kindExactTime,
+		bsoncore.AppendInt32(bsoncore.AppendInt64(payload[:0], t.Unix()), int32(t.Nanosecond())))
 }
 
 func asExactTime(v bsoncore.Value) (time.Time, bool) {

@@ -86,7 +86,8 @@ func validateBinary(data []byte, length int) (size int, err error) {
 	if length < 0 || length > len(data)-5 {
 		return 0, errMalformed
 	}
-	if inner, _, hasInner := bsoncore.ReadInt32(data[5 : 5+length]); data[4] == bson.TypeBinaryBinaryOld && (!hasInner || int(inner) != length-4) {
+	inner, _, hasInner := bsoncore.ReadInt32(data[5 : 5+length])
+	if data[4] == bson.TypeBinaryBinaryOld && (!hasInner || int(inner) != length-4) {
 		return 0, errMalformed
 	}
 	return 5 + length, nil

@@ -51,7 +51,8 @@ func AsVector(v bsoncore.Value) ([]float64, bool) {
 
 // VectorMap returns the map as which Firestore sends a vector.
 func VectorMap(numbers []float64) []byte {
-	return bsoncore.NewDocumentBuilder().AppendString(VectorTypeField, VectorTypeName).AppendArray(VectorValueField, appendDoubles(nil, numbers)).Build()
+	return bsoncore.NewDocumentBuilder().AppendString(VectorTypeField, VectorTypeName).AppendArray(VectorValueField,
+		appendDoubles(nil, numbers)).Build()
 }
 
 // AsNumbers reads an array of numbers, or a binary vector of MongoDB's whose items are float32 or int8.

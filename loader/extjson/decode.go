@@ -146,7 +146,8 @@ func (d *Decoder) number(name []byte) (bsoncore.Type, error) {
 	}
 	const mostOfADouble = 17
 	if len(text) > mostOfADouble && kind == bsoncore.TypeDouble && err == nil && significantDigits(text) > mostOfADouble {
-		d.values.Warnings.Add(string(name), "the number is rounded to a double; keep its digits with --type PATH=decimal or string", 1)
+		d.values.Warnings.Add(string(name),
+			"the number is rounded to a double; keep its digits with --type PATH=decimal or string", 1)
 	}
 	return kind, err
 }

@@ -53,7 +53,8 @@ func secondsAndNanoseconds(w wrapped) ([]byte, bsoncore.Type, bool) {
 	const startOfYear1, startOfYear10000 = -62135596800, 253402300800
 	seconds, hasSeconds := document.AsInt(w.value)
 	nanoseconds, hasNanoseconds := document.AsInt(w.companion)
-	if !hasSeconds || !hasNanoseconds || seconds < startOfYear1 || seconds >= startOfYear10000 || nanoseconds < 0 || nanoseconds >= 1e9 {
+	if !hasSeconds || !hasNanoseconds || seconds < startOfYear1 ||
+		seconds >= startOfYear10000 || nanoseconds < 0 || nanoseconds >= 1e9 {
 		return nil, 0, false
 	}
 	dst, kind := w.values.AppendTime(w.dst, time.Unix(seconds, nanoseconds), w.field)

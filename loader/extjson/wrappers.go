@@ -186,7 +186,8 @@ func binaryData(w wrapped) ([]byte, bsoncore.Type, bool) {
 	digits, _ := text(subtype)
 	decoded, dataErr := base64.StdEncoding.AppendDecode(nil, encoded)
 	number, subtypeErr := strconv.ParseUint(string(digits), 16, 8)
-	return bsoncore.AppendBinary(w.dst, byte(number), decoded), bsoncore.TypeBinary, isText && errors.Join(dataErr, subtypeErr) == nil
+	return bsoncore.AppendBinary(w.dst, byte(number), decoded), bsoncore.TypeBinary, isText &&
+		errors.Join(dataErr, subtypeErr) == nil
 }
 
 func uuid(w wrapped) ([]byte, bsoncore.Type, bool) {

@@ -52,7 +52,8 @@ func IsAddress(source string) bool {
 
 // CheckAddress reports a feed's address that lacks a part.
 func CheckAddress(address string) error {
-	if u, err := url.Parse(address); err != nil || u.Port() == "" || u.Hostname() == "" || u.User != nil || strings.Trim(u.RequestURI(), "/") != "" {
+	u, err := url.Parse(address)
+	if err != nil || u.Port() == "" || u.Hostname() == "" || u.User != nil || strings.Trim(u.RequestURI(), "/") != "" {
 		return fmt.Errorf("%s is not of the form tcp://HOST:PORT or tls://HOST:PORT", source.Redact(address))
 	}
 	return nil

@@ -83,7 +83,8 @@ func openSpool(parent, address, destination string, limit int64, log *slog.Logge
 	}
 	others, _ := filepath.Glob(filepath.Join(parent, "*", "v*.ndjson"))
 	if n := len(others) - len(s.sealed); n > 0 {
-		log.Warn(fmt.Sprintf("%s also holds %d segments of another feed or destination; only a run with the same address, --to and --collection, "+
+		log.Warn(fmt.Sprintf("%s also holds %d segments of another feed or destination; "+
+			"only a run with the same address, --to and --collection, "+
 			"spelt the same, loads them", parent, n))
 	}
 	return s, nil
@@ -141,7 +142,8 @@ func (s *spool) write(ctx context.Context, lines []byte) error {
 	if s.open == nil && s.err == nil {
 		s.sequence++
 		s.base = s.base.ForFile(1)
-		s.open, s.err = os.OpenFile(filepath.Join(s.dir, fmt.Sprintf("v1-%016d-%x.ndjson", s.sequence, s.base[:])), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		s.open, s.err = os.OpenFile(filepath.Join(s.dir, fmt.Sprintf("v1-%016d-%x.ndjson",
+			s.sequence, s.base[:])), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	}
 	if s.err == nil {
 		_, s.err = s.open.Write(lines)
@@ -164,7 +166,8 @@ func (s *spool) warnIfFull() {
 	defer s.mu.Unlock()
 	if s.bytes >= s.limit && time.Since(s.saidFull) > time.Minute {
 		s.saidFull = time.Now()
-		s.log.Warn(fmt.Sprintf("the spool is full (%d bytes, --spool-size); not reading from the feed until the database catches up", s.bytes))
+		s.log.Warn(fmt.Sprintf("the spool is full (%d bytes, --spool-size); "+
+			"not reading from the feed until the database catches up", s.bytes))
 	}
 }
 
@@ -208,7 +211,11 @@ func (s *spool) seal() error {
 
 func (s *spool) segment(path string, length int64) Segment {
 	segment := Segment{
-		File: &source.File{Name: s.name, Size: length, Open: func(context.Context) (io.ReadCloser, error) { return os.Open(path) }},
+		File: &source.File{
+			Name: s.name,
+			Size: length,
+			Open: func(context.Context) (io.ReadCloser, error) { return os.Open(path) },
+		},
 		Remove: func() error {
 			defer s.update(func() { s.bytes -= length })
 			// An older segment that came back after a crash would be replayed over newer ones.

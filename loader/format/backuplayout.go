@@ -72,7 +72,8 @@ func isNamedLikeID(o *outline) bool { return looksLikeID.MatchString(o.name) }
 // isCollection takes a last member that is cut off before its value for a document.
 func isCollection(o *outline) bool {
 	isDocument := func(c *outline) bool { return c.isRecord() || c.size == 0 }
-	return (o.kind != scalarKind || o.size == 0) && !slices.ContainsFunc(o.children, func(c *outline) bool { return !isDocument(c) })
+	return (o.kind != scalarKind || o.size == 0) &&
+		!slices.ContainsFunc(o.children, func(c *outline) bool { return !isDocument(c) })
 }
 
 func hasSubcollections(collections []*outline, field string) bool {

@@ -21,7 +21,8 @@ type bulkReader struct {
 
 const (
 	jsonScalar  = `("(?:[^"\\]|\\.)*"|[-\w.]+)`
-	bulkSetting = `\s*"(?:_\w+|routing|pipeline|version|version_type|if_seq_no|if_primary_term|require_alias|retry_on_conflict)"\s*:\s*` + jsonScalar + `\s*,?`
+	bulkSetting = `\s*"(?:_\w+|routing|pipeline|version|version_type|if_seq_no|if_primary_term|require_alias|retry_on_conflict)"\s*:\s*` +
+		jsonScalar + `\s*,?`
 )
 
 var (
@@ -98,9 +99,11 @@ func (r *bulkReader) Decode(dst, text []byte, scratch *Scratch) ([]byte, error) 
 	case parts == nil:
 		return dst, errors.New("no action stands before this line; mend the file, or give --format ndjson if it is no bulk request")
 	case string(parts[1]) != "index" && string(parts[1]) != "create" || !hasBody:
-		return dst, fmt.Errorf("the %s action brings no whole document; load such records from a file of their own, with --mode merge or delete", parts[1])
+		return dst, fmt.Errorf("the %s action brings no whole document; "+
+			"load such records from a file of their own, with --mode merge or delete", parts[1])
 	case !bytes.Equal(lastGroup(bulkIndex, action), r.index):
-		return dst, errors.New("the action names another index than the file's first; load these rejects into a collection of their own")
+		return dst, errors.New("the action names another index than the file's first; " +
+			"load these rejects into a collection of their own")
 	}
 	id := lastGroup(bulkID, action)
 	if id == nil || string(id) == "null" {

@@ -102,7 +102,8 @@ func newTable(w *window, options setup, candidates string) (Reader, error) {
 	r.rows.width = r.namedColumns()
 	r.fill()
 	r.settleQuotes(header)
-	r.mayEscape = options.Quoting == "" && slices.ContainsFunc(r.ahead, func(row Record) bool { return showsEscapedNull(row.Text) })
+	r.mayEscape = options.Quoting == "" &&
+		slices.ContainsFunc(r.ahead, func(row Record) bool { return showsEscapedNull(row.Text) })
 	r.layout.addToFingerprint("%v %v %d", r.cells, r.mayEscape, r.rows.width)
 	return r, r.inferTypes(header)
 }
@@ -146,9 +147,12 @@ func (r *csvReader) Decode(dst, text []byte, scratch *Scratch) ([]byte, error) {
 	case len(cells) > len(r.columns) && r.options.isSheet:
 		return dst, errors.New("the row has a cell to the right of the table; give its column a name in the header, or clear it")
 	case len(cells) > len(r.columns) && !r.cells.escapes && bytes.IndexByte(text, '\\') >= 0:
-		return dst, fmt.Errorf("the row has more cells than the header's %d; give --quoting backslash if its backslashes are escapes, or put quotes around a cell that holds %q", len(r.columns), r.cells.delimiter)
+		return dst, fmt.Errorf("the row has more cells than the header's %d; "+
+			"give --quoting backslash if its backslashes are escapes, or put quotes around a cell that holds %q",
+			len(r.columns), r.cells.delimiter)
 	case len(cells) > len(r.columns):
-		return dst, fmt.Errorf("the row has more cells than the header's %d; put quotes around a cell that holds %q, or name the header with --header-line", len(r.columns), r.cells.delimiter)
+		return dst, fmt.Errorf("the row has more cells than the header's %d; "+
+			"put quotes around a cell that holds %q, or name the header with --header-line", len(r.columns), r.cells.delimiter)
 	case !utf8.Valid(text):
 		at := slices.IndexFunc(cells, func(cell []byte) bool { return !utf8.Valid(cell) })
 		return dst, document.Under(r.columns[max(at, 0)].name, document.ErrNotUTF8)

@@ -37,7 +37,8 @@ func (r *csvReader) appendCell(dst []byte, c *column, cell []byte, scratch *Scra
 	case c.declared != nil:
 		return r.appendDeclared(dst, c, cell, scratch)
 	case c.inferred != typeString:
-		scratch.Values.Warnings.Add(c.path, "the cell does not fit the column's inferred type, "+c.inferred+", and stays text; choose a type with --type", 1)
+		scratch.Values.Warnings.Add(c.path,
+			"the cell does not fit the column's inferred type, "+c.inferred+", and stays text; choose a type with --type", 1)
 	case c.isKey:
 		dst, kind := appendKey(dst, cell)
 		return dst, kind, nil
@@ -75,7 +76,8 @@ func (c *column) appendInferred(dst, cell []byte) ([]byte, bsoncore.Type, bool) 
 		if sign := infinitySign(cell); sign != 0 {
 			return bsoncore.AppendDouble(dst, math.Inf(sign)), bsoncore.TypeDouble, true
 		}
-		if plain := ungrouped(cell, c.mark); plain != nil && (c.isMarkSure || convert.DecimalMarkOf(cell) == c.mark || !bytes.ContainsAny(cell, ".,")) {
+		plain := ungrouped(cell, c.mark)
+		if plain != nil && (c.isMarkSure || convert.DecimalMarkOf(cell) == c.mark || !bytes.ContainsAny(cell, ".,")) {
 			return appendNumber(dst, plain, c.inferred == typeInt, c.mark)
 		}
 	}

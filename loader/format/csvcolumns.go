@@ -52,7 +52,12 @@ func (r *csvReader) defineColumns(names []string) error {
 		}
 		r.columns = append(r.columns, c)
 	}
-	tree := fieldTree{root: &csvField{}, byName: map[string]*csvField{}, lengths: arrayLengths(r.columns), isFlat: r.options.FlatNames}
+	tree := fieldTree{
+		root:    &csvField{},
+		byName:  map[string]*csvField{},
+		lengths: arrayLengths(r.columns),
+		isFlat:  r.options.FlatNames,
+	}
 	for i, c := range r.columns {
 		if err := tree.add(c); err != nil {
 			return headerError(i, names[i], err)
@@ -98,7 +103,8 @@ func (c nestingClash) Error() string {
 func headerError(position int, name string, err error) error {
 	found := fmt.Sprintf("the header: column %d, %q, %v", position+1, name, err)
 	if _, isClash := err.(nestingClash); isClash { //nolint:errorlint // it is never wrapped
-		return usage.Ask(found, usage.Choice{Flag: "--flat-names", Effect: "dots and brackets are part of the names, and nothing nests"})
+		return usage.Ask(found,
+			usage.Choice{Flag: "--flat-names", Effect: "dots and brackets are part of the names, and nothing nests"})
 	}
 	return fmt.Errorf("%s; rename it, or name the columns with --fields and --header-line", found)
 }

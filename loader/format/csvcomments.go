@@ -169,7 +169,12 @@ func (r *csvReader) firstOfTable(lines []commentLine, end int, candidates string
 		from = last.start
 	}
 	surveyFrom := func(at int, candidates string) survey {
-		return r.options.bestSurvey(&window{data: w.data[at:], line: w.line + int64(bytes.Count(w.data[:at], []byte{w.newline})), newline: w.newline, err: io.EOF}, candidates, false)
+		return r.options.bestSurvey(&window{
+			data:    w.data[at:],
+			line:    w.line + int64(bytes.Count(w.data[:at], []byte{w.newline})),
+			newline: w.newline,
+			err:     io.EOF,
+		}, candidates, false)
 	}
 	table := surveyFrom(from, candidates)
 	isRow := func(line commentLine) bool {
@@ -185,9 +190,11 @@ func (r *csvReader) firstOfTable(lines []commentLine, end int, candidates string
 	for first > 0 && !lines[first-1].isSpaced && isRow(lines[first-1]) {
 		first--
 	}
-	if cells, _ := table.split(r.rows.uncommented(last.text), maxColumns, &Scratch{}); !hasHeader && last.isSpaced && isRow(last) && !isProse(last.text, table.delimiter) && slices.ContainsFunc(cells, isFigure) {
+	if cells, _ := table.split(r.rows.uncommented(last.text), maxColumns, &Scratch{}); !hasHeader && last.isSpaced &&
+		isRow(last) && !isProse(last.text, table.delimiter) && slices.ContainsFunc(cells, isFigure) {
 		return 0, usage.Ask("the lines that begin with # may be comments, or records",
-			usage.Choice{Flag: "--comment '#'", Effect: "they are comments"}, usage.Choice{Flag: "--comment " + NoComments, Effect: "they are records"})
+			usage.Choice{Flag: "--comment '#'", Effect: "they are comments"},
+			usage.Choice{Flag: "--comment " + NoComments, Effect: "they are records"})
 	}
 	if !hasHeader || first < len(lines)-1 || !isRow(last) {
 		return first, nil
@@ -205,7 +212,10 @@ func (r *csvReader) firstOfTable(lines []commentLine, end int, candidates string
 		return len(lines) - 1, nil
 	}
 	return 0, usage.Ask(fmt.Sprintf("line %d may be a comment, or the header", s.rows[0].line),
-		usage.Choice{Flag: "--comment '#'", Effect: fmt.Sprintf("it is a comment, and line %d names the columns", s.rows[1].line)},
+		usage.Choice{
+			Flag:   "--comment '#'",
+			Effect: fmt.Sprintf("it is a comment, and line %d names the columns", s.rows[1].line),
+		},
 		usage.Choice{Flag: fmt.Sprint("--header-line ", s.rows[0].line), Effect: "it names the columns"})
 }
 

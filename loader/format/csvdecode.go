@@ -10,7 +10,9 @@ import (
 
 // appendField appends the data of one field of a row. It returns no type for a field that is left out,
 // and reports whether any of its cells is filled.
-func (r *csvReader) appendField(dst []byte, field *csvField, cells [][]byte, scratch *Scratch) (_ []byte, kind bsoncore.Type, isFilled bool, err error) {
+func (r *csvReader) appendField(
+	dst []byte, field *csvField, cells [][]byte, scratch *Scratch,
+) (_ []byte, kind bsoncore.Type, isFilled bool, err error) {
 	c, start := field.column, len(dst)
 	switch {
 	case field.isArray:
@@ -42,7 +44,9 @@ func (r *csvReader) appendField(dst []byte, field *csvField, cells [][]byte, scr
 }
 
 // appendObject appends the object that some fields of a row make.
-func (r *csvReader) appendObject(dst []byte, fields []*csvField, cells [][]byte, scratch *Scratch) (_ []byte, isFilled bool, err error) {
+func (r *csvReader) appendObject(
+	dst []byte, fields []*csvField, cells [][]byte, scratch *Scratch,
+) (_ []byte, isFilled bool, err error) {
 	dst, start := document.Open(dst)
 	for _, field := range fields {
 		if c := field.column; c != nil && c.isPlainText && c.position < len(cells) && r.nulls.isText(cells[c.position]) { // most cells are
@@ -79,7 +83,9 @@ func (r *csvReader) appendOnly(dst []byte, cells [][]byte, scratch *Scratch) ([]
 }
 
 // appendArray ends at the last item that is filled. An empty one before that is null, so that the others keep their places.
-func (r *csvReader) appendArray(dst []byte, items []*csvField, cells [][]byte, scratch *Scratch) (_ []byte, isFilled bool, err error) {
+func (r *csvReader) appendArray(
+	dst []byte, items []*csvField, cells [][]byte, scratch *Scratch,
+) (_ []byte, isFilled bool, err error) {
 	dst, start := document.Open(dst)
 	end := len(dst)
 	for i, item := range items {

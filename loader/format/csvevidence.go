@@ -166,5 +166,6 @@ func (e *evidence) isBlank() bool { return e.figures+e.words == 0 && e.placehold
 // isNull reports whether it has only markers that no column of text would. NA may be a country.
 func (e *evidence) isNull() bool {
 	isWord := func(marker string) bool { return marker != `\N` && marker != escapedNull }
-	return e.isBlank() && slices.ContainsFunc(e.markers, isWord) && !slices.ContainsFunc(e.markers, func(marker string) bool { return strings.EqualFold(marker, "NA") })
+	return e.isBlank() && slices.ContainsFunc(e.markers, isWord) &&
+		!slices.ContainsFunc(e.markers, func(marker string) bool { return strings.EqualFold(marker, "NA") })
 }

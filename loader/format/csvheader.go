@@ -43,7 +43,8 @@ func (r *csvReader) readHeader(candidates string) (header []byte, err error) {
 		return nil, r.defineColumns(options.Fields)
 	}
 	headerLine := w.line
-	if len(s.rows) > 0 && len(s.rows[s.header()].cells) == 1 && options.HeaderLine == 0 && len(candidates) > 1 && !options.Verbatim {
+	if len(s.rows) > 0 && len(s.rows[s.header()].cells) == 1 &&
+		options.HeaderLine == 0 && len(candidates) > 1 && !options.Verbatim {
 		if err := r.askAboutOneColumn(s.rows[0].line); err != nil {
 			return nil, err
 		}
@@ -95,7 +96,8 @@ func (r *csvReader) askAboutOneColumn(line int64) error {
 	w := r.rows.window
 	asItIs := usage.Choice{Flag: fmt.Sprint("--header-line ", line), Effect: "it names the file's one column"}
 	if r.options.isAligned(w) {
-		return usage.Ask("spaces seem to part the cells", usage.Choice{Flag: "--delimiter " + spacesDelimiter, Effect: "they do"}, asItIs)
+		return usage.Ask("spaces seem to part the cells",
+			usage.Choice{Flag: "--delimiter " + spacesDelimiter, Effect: "they do"}, asItIs)
 	}
 	below := r.options.bestSurvey(w, ";\t,", false)
 	first := slices.IndexFunc(below.rows, func(row surveyedRow) bool { return len(row.cells) == below.width })
@@ -104,7 +106,10 @@ func (r *csvReader) askAboutOneColumn(line int64) error {
 		return nil
 	}
 	return usage.Ask(fmt.Sprintf("line %d has one cell, and lines below it have more", line),
-		usage.Choice{Flag: fmt.Sprint("--header-line ", below.rows[first].line), Effect: "that line names the columns, and those above it are titles"}, asItIs)
+		usage.Choice{
+			Flag:   fmt.Sprint("--header-line ", below.rows[first].line),
+			Effect: "that line names the columns, and those above it are titles",
+		}, asItIs)
 }
 
 // findHeader returns the line that names the columns, or asks if there seems to be none.
@@ -119,7 +124,10 @@ func (r *csvReader) findHeader(s survey) (int64, error) {
 	default:
 		return row.line, nil
 	}
-	fields := usage.Choice{Flag: "--fields NAMES", Effect: fmt.Sprintf("it is a record; give a name for each cell, %d in all", len(row.cells))}
+	fields := usage.Choice{
+		Flag:   "--fields NAMES",
+		Effect: fmt.Sprintf("it is a record; give a name for each cell, %d in all", len(row.cells)),
+	}
 	if r.options.Quoting == "" && showsEscapedNull(head(r.rows.window)) {
 		fields.Flag += " --quoting backslash"
 	}
@@ -144,7 +152,8 @@ func (r *csvReader) readNames(headerLine int64, isComment bool) (text []byte, na
 		text = r.rows.uncommented(text)
 	}
 	delimiter := string(r.rows.delimiter)
-	r.rows.padded = r.rows.padded || delimiter != " " && !r.options.isSheet && bytes.Contains(text, []byte(delimiter)) && isProse(text, r.rows.delimiter)
+	r.rows.padded = r.rows.padded ||
+		delimiter != " " && !r.options.isSheet && bytes.Contains(text, []byte(delimiter)) && isProse(text, r.rows.delimiter)
 	cells, err := r.rows.split(text, maxColumns, &Scratch{})
 	if !utf8.Valid(text) {
 		err = document.ErrNotUTF8

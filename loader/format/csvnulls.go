@@ -13,7 +13,8 @@ type nullMarkers struct {
 }
 
 // usualNulls are what databases, R, Python and spreadsheets write for a number that is missing.
-var usualNulls = []string{"NULL", "N/A", "NA", "NaN", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"}
+var usualNulls = []string{"NULL", "N/A", "NA", "NaN", "#N/A", "#DIV/0!",
+	"#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"}
 
 func (o Options) nullMarkers() nullMarkers {
 	markers := nullMarkers{everywhere: slices.Clone(o.Null), usual: o.Null == nil}

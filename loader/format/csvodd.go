@@ -81,7 +81,8 @@ func (r *csvReader) mayBeOdd(row Record) bool {
 
 var (
 	totalWords    = []string{"total", "totals", "totale", "totaal", "sum", "summe", "gesamt"}
-	subtotalWords = []string{"subtotal", "sub-total", "sub total", "grand total", "total general", "total général", "zwischensumme", "gesamtsumme"}
+	subtotalWords = []string{"subtotal", "sub-total", "sub total", "grand total",
+		"total general", "total général", "zwischensumme", "gesamtsumme"}
 )
 
 // isTotalLabel reports whether a cell is such a word, with no other after it but in brackets.

@@ -69,7 +69,9 @@ func (r *csvReader) isAnotherHeader(row, next Record) bool {
 }
 
 // findOddRows learns from the sample of a table which columns hold figures. If it has odd rows, it returns the others.
-func (r *csvReader) findOddRows(table []Record, header []byte, found []*evidence, known map[string]string) (rest []Record, hasOdd bool) {
+func (r *csvReader) findOddRows(
+	table []Record, header []byte, found []*evidence, known map[string]string,
+) (rest []Record, hasOdd bool) {
 	r.odd.header = header
 	r.odd.figures = make([]bool, len(r.columns))
 	for i, c := range r.columns {
@@ -169,12 +171,14 @@ func (r *csvReader) numbersIn(row Record, decimalMark byte) iter.Seq2[int, float
 
 // askAboutSecondHeader returns a question if the first row of units names a column that the header does not.
 func (r *csvReader) askAboutSecondHeader() error {
-	if len(r.ahead) == 0 || r.odd.at(r.ahead[0].Line) != errUnits || r.options.HeaderLine > 0 || r.options.Fields != nil || r.options.Verbatim || r.options.IsRejects {
+	if len(r.ahead) == 0 || r.odd.at(r.ahead[0].Line) != errUnits || r.options.HeaderLine > 0 ||
+		r.options.Fields != nil || r.options.Verbatim || r.options.IsRejects {
 		return nil
 	}
 	row := r.ahead[0]
 	cells, _ := r.cells.split(row.Text, len(r.columns), &r.odd.scratch) // holdsUnits has split it
-	if !slices.ContainsFunc(r.columns[1:len(cells)], func(c *column) bool { return c.unnamed && !isPlaceholder(cells[c.position]) }) {
+	if !slices.ContainsFunc(r.columns[1:len(cells)],
+		func(c *column) bool { return c.unnamed && !isPlaceholder(cells[c.position]) }) {
 		return nil
 	}
 	return usage.Ask(fmt.Sprintf("the header seems to have a second row, on line %d", row.Line),

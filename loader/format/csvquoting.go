@@ -168,7 +168,8 @@ var (
 	nullCell    = regexp.MustCompile(`(^|[\t,;|])\\N($|[\t,;|\r\n])`)
 	escapedCell = regexp.MustCompile(`\\[nrt\\\t]|\\$`)
 
-	errMayBeEscaped = errors.New(`the row has a backslash, and the file writes \N as MySQL and PostgreSQL do; give --quoting backslash if it is an escape, or --quoting none or rfc if it is text`)
+	errMayBeEscaped = errors.New(`the row has a backslash, and the file writes \N as MySQL and PostgreSQL do; ` +
+		`give --quoting backslash if it is an escape, or --quoting none or rfc if it is text`)
 )
 
 // showsEscapedNull reports whether some text has a cell that is \N.

@@ -100,7 +100,8 @@ func (c *rowCutter) row() (Record, error) {
 	}
 	if end < 0 {
 		line := c.line + int64(bytes.Count(c.data[:opening], []byte{c.newline}))
-		return Record{}, c.failure(fmt.Errorf("line %d: the quote that opens here is not closed, or not within %d MiB; %s", line, MaxRecordBytes>>20, quotingRemedy))
+		return Record{}, c.failure(fmt.Errorf("line %d: the quote that opens here is not closed, or not within %d MiB; %s",
+			line, MaxRecordBytes>>20, quotingRemedy))
 	}
 	if end == len(c.data) && (c.full() || c.failure(nil) != nil) {
 		return c.restOfLine()
@@ -183,11 +184,13 @@ func (c *rowCutter) closingQuote(at int) int {
 	}
 }
 
-const quotingRemedy = `write a quote within a quoted cell as "", or give --quoting backslash if the file writes \", or --quoting none if its quotes are text`
+const quotingRemedy = `write a quote within a quoted cell as "", ` +
+	`or give --quoting backslash if the file writes \", or --quoting none if its quotes are text`
 
 var (
 	errStrayQuote   = errors.New("text follows a cell's closing quote, or it has none; " + quotingRemedy)
-	errMayMergeRows = errors.New("a quoted cell runs over lines that look like rows of their own; give --quoting rfc if it is one cell, or --quoting none if the quotes are text")
+	errMayMergeRows = errors.New("a quoted cell runs over lines that look like rows of their own; " +
+		"give --quoting rfc if it is one cell, or --quoting none if the quotes are text")
 )
 
 // split cuts a row into at most limit cells and those surplus ones that are not empty. They point

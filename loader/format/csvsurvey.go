@@ -43,7 +43,8 @@ func head(w *window) []byte {
 	for len(w.data) < surveyBytes && w.more() {
 	}
 	if bytes.IndexByte(w.data, '\r') >= 0 && bytes.Count(w.data, []byte("\n")) < bytes.Count(w.data, []byte("\r"))/2+1 {
-		if first := bytes.IndexAny(w.data, "\r\n"); w.data[first] == '\r' && !w.hasAt(first+1, "\n") && !w.hasAt(first+1, "\r\n") {
+		first := bytes.IndexAny(w.data, "\r\n")
+		if w.data[first] == '\r' && !w.hasAt(first+1, "\n") && !w.hasAt(first+1, "\r\n") {
 			w.newline = '\r'
 		}
 	}
@@ -84,7 +85,8 @@ func isName(cell string) bool { return !looksNumeric.MatchString(cell) }
 // isFull reports whether a row has the table's width, with most of its cells filled. The first may be
 // empty, as over a column of row labels.
 func (s survey) isFull(row surveyedRow) bool {
-	filled := 1 + len(slices.DeleteFunc(slices.Clone(row.cells[min(1, len(row.cells)):]), func(cell string) bool { return cell == "" }))
+	filled := 1 +
+		len(slices.DeleteFunc(slices.Clone(row.cells[min(1, len(row.cells)):]), func(cell string) bool { return cell == "" }))
 	return len(row.cells) >= s.width && 2*filled > s.width || filled == s.width
 }
 
@@ -158,7 +160,9 @@ func (o setup) isAligned(w *window) bool {
 	if len(s.rows) < 3 || 10*s.agreeing < 9*len(s.rows) {
 		return false
 	}
-	figures := slices.DeleteFunc(slices.Clone(s.rows[len(s.rows)/2].cells), func(cell string) bool { return !plainFigure.MatchString(cell) })
+	figures := slices.DeleteFunc(slices.Clone(s.rows[len(s.rows)/2].cells), func(cell string) bool {
+		return !plainFigure.MatchString(cell)
+	})
 	return len(figures) > 1 && len(s.rows[0].cells) == s.width
 }
 
@@ -207,7 +211,8 @@ func (s survey) belowLabels() int {
 func (r surveyedRow) isTitle() bool { return len(r.cells) > 0 && strings.Join(r.cells[1:], "") == "" }
 
 func isLabelled(row surveyedRow) bool {
-	return len(row.cells) > 1 && strings.HasSuffix(row.cells[0], ":") && !strings.HasSuffix(row.cells[1], ":") && strings.Join(row.cells[2:], "") == ""
+	return len(row.cells) > 1 && strings.HasSuffix(row.cells[0], ":") &&
+		!strings.HasSuffix(row.cells[1], ":") && strings.Join(row.cells[2:], "") == ""
 }
 
 func (r surveyedRow) followsEmptyLine(above surveyedRow) bool {
@@ -249,5 +254,6 @@ func looksLikeTable(w *window, options setup) bool {
 	}
 	s := options.bestSurvey(w, delimiters, true)
 	return separatorLine.Match(w.data) || options.isAligned(w) ||
-		s.width > 1 && 3*s.agreeing >= 2*len(s.rows) && len(s.rows[s.header()].cells) == s.width && !bytes.Contains(w.data, []byte("\n{\""))
+		s.width > 1 && 3*s.agreeing >= 2*len(s.rows) && len(s.rows[s.header()].cells) == s.width && !bytes.Contains(w.data,
+			[]byte("\n{\""))
 }

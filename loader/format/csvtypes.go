@@ -72,7 +72,8 @@ func (r *csvReader) inferTypes(header []byte) error {
 		return nil
 	}
 	fileMark, isSure := r.fileMark(found)
-	r.layout.PointMayGroup = fileMark != '.' || slices.ContainsFunc(r.columns, func(c *column) bool { return found[c.position].shown.comma && !c.isInferred })
+	r.layout.PointMayGroup = fileMark != '.' ||
+		slices.ContainsFunc(r.columns, func(c *column) bool { return found[c.position].shown.comma && !c.isInferred })
 	inferred := map[string]string{}
 	for i, c := range r.columns {
 		e := found[i]
@@ -138,12 +139,17 @@ func (r *csvReader) askAboutColumn(c *column, found []*evidence) error {
 	switch {
 	case e.words > 0:
 	case c.isAmbiguous(e):
-		return usage.Ask(fmt.Sprintf("line %d: in column %q, the mark of %s may part thousands or decimals", e.doubtfulLine, c.name, e.doubtful),
+		return usage.Ask(fmt.Sprintf("line %d: in column %q, the mark of %s may part thousands or decimals",
+			e.doubtfulLine, c.name, e.doubtful),
 			usage.Choice{Flag: "--decimal-mark .", Effect: "1,234 is over a thousand, and 1.234 has a fraction"},
 			usage.Choice{Flag: "--decimal-mark ,", Effect: "1.234 is over a thousand, and 1,234 has a fraction"}, asText)
 	case e.placeholder != nil && r.nulls.usual && e.holdsNumbers(c.mark):
-		return usage.Ask(fmt.Sprintf("line %d: column %q holds numbers, and also %.40q", e.placeholderLine, c.name, e.placeholder),
-			usage.Choice{Flag: "--null=" + usage.Quote(markersIn(found)), Effect: "what it lists is an empty cell, in every column"}, asText)
+		return usage.Ask(fmt.Sprintf("line %d: column %q holds numbers, and also %.40q",
+			e.placeholderLine, c.name, e.placeholder),
+			usage.Choice{
+				Flag:   "--null=" + usage.Quote(markersIn(found)),
+				Effect: "what it lists is an empty cell, in every column",
+			}, asText)
 	}
 	return nil
 }
@@ -161,7 +167,9 @@ func markersIn(found []*evidence) string {
 		}
 	}
 	slices.Sort(markers)
-	return strings.Join(slices.DeleteFunc(slices.Compact(markers), func(marker string) bool { return marker == escapedNull }), ",")
+	return strings.Join(slices.DeleteFunc(slices.Compact(markers), func(marker string) bool {
+		return marker == escapedNull
+	}), ",")
 }
 
 // typeFrom returns the type as the history stores it.
@@ -215,7 +223,8 @@ func (r *csvReader) noteStrayWord(c *column, e *evidence) {
 	if e.words == 0 || e.words > mostStrayWords || e.figures <= 2*e.words || !e.holdsNumbers(c.mark) {
 		return
 	}
-	r.layout.note("column %q stays text because of line %d, %.40q, and later files follow; if that marks an empty cell, give --null with it", c.name, e.wordLine, e.word)
+	r.layout.note("column %q stays text because of line %d, %.40q, and later files follow; "+
+		"if that marks an empty cell, give --null with it", c.name, e.wordLine, e.word)
 }
 
 func (r *csvReader) describe(c *column, e *evidence) {

@@ -158,7 +158,8 @@ var formats = map[string]func(*window, setup) (Reader, error){
 // Check reports a setting that has no meaning.
 func (o Options) Check() error {
 	if _, known := formats[o.Format]; !known && o.Format != "" {
-		return fmt.Errorf("--format %q is not one of %s; other formats are told by their content", o.Format, strings.Join(slices.Sorted(maps.Keys(formats)), ", "))
+		return fmt.Errorf("--format %q is not one of %s; other formats are told by their content",
+			o.Format, strings.Join(slices.Sorted(maps.Keys(formats)), ", "))
 	}
 	if _, err := htmlindex.Get(o.Encoding); err != nil && o.Encoding != "" {
 		return fmt.Errorf("--encoding %q is not known; use a name such as windows-1252, latin1, shift_jis or utf-16le", o.Encoding)

@@ -108,8 +108,10 @@ func (r *groupReader) takeInStrays() {
 }
 
 var (
-	errGroupTooLong  = fmt.Errorf("the rows of this key are longer than %d MiB, so they were not saved; check that --id names the key", MaxRecordBytes>>20)
-	errGroupTooLarge = fmt.Errorf("the rows of this key take more than %d MiB as documents; check that --id names the key", MaxRecordBytes>>20)
+	errGroupTooLong = fmt.Errorf("the rows of this key are longer than %d MiB, so they were not saved; "+
+		"check that --id names the key", MaxRecordBytes>>20)
+	errGroupTooLarge = fmt.Errorf("the rows of this key take more than %d MiB as documents; check that --id names the key",
+		MaxRecordBytes>>20)
 )
 
 func (r *groupReader) add(row Record) {

@@ -68,7 +68,8 @@ func (r *jsonReader) Next() (Record, error) {
 	case r.arrayLine > 0:
 		return Record{}, r.failure(r.cutShort())
 	case r.wrapper != nil && len(r.wrapper.open) > 0:
-		return Record{}, r.failure(fmt.Errorf("line %d: the file ends inside the object around the records; was it cut short? Fetch it again", r.line))
+		return Record{}, r.failure(fmt.Errorf("line %d: the file ends inside the object around the records; "+
+			"was it cut short? Fetch it again", r.line))
 	}
 	return Record{}, r.failure(io.EOF)
 }
@@ -78,7 +79,8 @@ func (r *jsonReader) cutShort() error {
 	if r.wrapper != nil && r.wrapper.isKeyed {
 		container = "object"
 	}
-	return fmt.Errorf("line %d: the %s that opens here is never closed; if the file was cut short, fetch it again, and otherwise look for a lost quote or bracket", r.arrayLine, container)
+	return fmt.Errorf("line %d: the %s that opens here is never closed; "+
+		"if the file was cut short, fetch it again, and otherwise look for a lost quote or bracket", r.arrayLine, container)
 }
 
 func (r *jsonReader) openArray() {
@@ -159,7 +161,8 @@ func (r *jsonReader) document() (Record, error) {
 	startsLine := r.indent == 0
 	record, err := r.value(true)
 	// Only past a closing brace has value looked ahead. Otherwise the size of a read would decide.
-	r.byLine = startsLine && record.Line == r.line && bytes.HasSuffix(record.Text, []byte("}")) && len(r.data) > 0 && (r.data[0] == '\n' || r.data[0] == '\r')
+	r.byLine = startsLine && record.Line == r.line && bytes.HasSuffix(record.Text, []byte("}")) &&
+		len(r.data) > 0 && (r.data[0] == '\n' || r.data[0] == '\r')
 	return record, err
 }
 

@@ -99,7 +99,8 @@ func (r *jsonReader) isOneOfSeveral(firstEnd int) bool {
 
 func isFeatureCollection(root *outline) bool {
 	features := root.child("features")
-	return features.kind == listKind && (root.child("type").text == "FeatureCollection" || features.first().child("type").text == "Feature")
+	return features.kind == listKind &&
+		(root.child("type").text == "FeatureCollection" || features.first().child("type").text == "Feature")
 }
 
 // askAboutJSON returns the question for a wrapper, or nil.
@@ -114,7 +115,8 @@ func askAboutJSON(root *outline, isComplete bool) error {
 		return askWhereRecordsAre("it is a backup that holds whole collections", choices...)
 	}
 	if hasSubcollections(root.children, subCollectionField) {
-		return askWhereRecordsAre("it is a backup that holds whole collections", usage.Choice{Flag: "--collection '{name}'", Effect: "load each, with its subcollections"})
+		return askWhereRecordsAre("it is a backup that holds whole collections",
+			usage.Choice{Flag: "--collection '{name}'", Effect: "load each, with its subcollections"})
 	}
 	lists := listsIn(root, isJSONList)
 	if len(lists) == 0 || !isComplete && lists[0].count < manyRecords && root.size < glanceBytes { // a broken record is a reject
@@ -125,7 +127,8 @@ func askAboutJSON(root *outline, isComplete bool) error {
 		path := cmp.Or(strings.Join(list.path, "."), EveryMember)
 		switch {
 		case isTableByColumns(list.outline):
-			return askWhereRecordsAre(`it seems to be a table that is stored by columns, as pandas writes one; for a document a row, write it with orient="records"`,
+			return askWhereRecordsAre(`it seems to be a table that is stored by columns, as pandas writes one; `+
+				`for a document a row, write it with orient="records"`,
 				recordsChoice(path, "each column is a document"))
 		case list.kind == objectKind:
 			choices = append(choices, recordsChoice(path, "each member there is a document, with its key as the ID"))
@@ -134,7 +137,8 @@ func askAboutJSON(root *outline, isComplete bool) error {
 		}
 	}
 	if len(choices) == 0 {
-		return askWhereRecordsAre("it is a wrapper around rows that are arrays, and so have no names; for a document a row, get the data as CSV or as objects")
+		return askWhereRecordsAre("it is a wrapper around rows that are arrays, and so have no names; " +
+			"for a document a row, get the data as CSV or as objects")
 	}
 	return askWhereRecordsAre("it is one JSON object around many like records", choices...)
 }
@@ -143,11 +147,13 @@ func askAboutJSON(root *outline, isComplete bool) error {
 func isJSONList(o *outline) bool {
 	switch o.kind {
 	case listKind:
-		isRows := o.count >= manyRecords && o.first().kind == listKind && slices.Contains([]string{"data", "rows", "values"}, o.name)
+		isRows := o.count >= manyRecords && o.first().kind == listKind &&
+			slices.Contains([]string{"data", "rows", "values"}, o.name)
 		return isRows || o.holdsLikeRecords() || isShortPage(o)
 	case objectKind:
 		const fewestUnderWords = 3 // two are more often the likes of billing and shipping
-		return isTableByColumns(o) || o.holdsLikeRecords() && o.first().isRecord() && (o.count >= fewestUnderWords || looksLikeID.MatchString(o.first().name))
+		return isTableByColumns(o) ||
+			o.holdsLikeRecords() && o.first().isRecord() && (o.count >= fewestUnderWords || looksLikeID.MatchString(o.first().name))
 	}
 	return false
 }
@@ -169,5 +175,7 @@ func isTableByColumns(o *outline) bool {
 		return c.count > 1 && c.first().kind == scalarKind && c.first().name == o.first().first().name &&
 			!slices.ContainsFunc(c.children, func(cell *outline) bool { return !rowNumber.MatchString(cell.name) })
 	}
-	return o.kind == objectKind && o.count > 0 && !slices.ContainsFunc(o.children, func(c *outline) bool { return !isColumn(c) }) && (o.count > 1 || o.first().count >= manyRecords)
+	return o.kind == objectKind && o.count > 0 &&
+		!slices.ContainsFunc(o.children, func(c *outline) bool { return !isColumn(c) }) &&
+		(o.count > 1 || o.first().count >= manyRecords)
 }

@@ -23,7 +23,18 @@ type jsonScan struct {
 	escapedBracket bool
 }
 
-var jsonStructure = [256]bool{'"': true, '{': true, '}': true, '[': true, ']': true, '\n': true, ',': true, '\'': true, '`': true, '/': true}
+var jsonStructure = [256]bool{
+	'"':  true,
+	'{':  true,
+	'}':  true,
+	'[':  true,
+	']':  true,
+	'\n': true,
+	',':  true,
+	'\'': true,
+	'`':  true,
+	'/':  true,
+}
 
 func isBracket(c byte) bool { return c == '{' || c == '}' || c == '[' || c == ']' }
 

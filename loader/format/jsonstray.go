@@ -30,7 +30,8 @@ func (r *jsonReader) withRemainder(scan *jsonScan) (int, error) {
 
 func (r *jsonReader) brokenArray(recordEnd int) error {
 	return fmt.Errorf("line %d: a bracket too many or too few, in or next to the record that starts %.40q, has broken the array; "+
-		"mend the file and load it again. If several brackets are wrong, the records just before it may have been loaded in part", r.line, r.data[:recordEnd])
+		"mend the file and load it again. "+
+		"If several brackets are wrong, the records just before it may have been loaded in part", r.line, r.data[:recordEnd])
 }
 
 // closedEarly reports whether what follows a value is the rest of an object. It looks beyond the line only

@@ -68,11 +68,13 @@ func (r *jsonReader) seekRecords() error {
 		r.skip(1)
 		wrapper.open = wrapper.open[:len(wrapper.open)-1]
 		if len(wrapper.open) == 0 && !r.sawArray {
-			return fmt.Errorf("line %d: --records %s names no array, and no object keyed by ID, in the object that ends here; its fields include %q", r.line, wrapper.path, wrapper.passedBy)
+			return fmt.Errorf("line %d: --records %s names no array, and no object keyed by ID, in the object that ends here; "+
+				"its fields include %q", r.line, wrapper.path, wrapper.passedBy)
 		}
 		return nil
 	case len(wrapper.open) == 0 || c != '"':
-		return fmt.Errorf("line %d: --records %s needs an object here; remove any text around the JSON, or leave --records out for a plain array", r.line, wrapper.path)
+		return fmt.Errorf("line %d: --records %s needs an object here; "+
+			"remove any text around the JSON, or leave --records out for a plain array", r.line, wrapper.path)
 	}
 	quoted, err := r.value(false)
 	if err != nil {
@@ -148,13 +150,15 @@ func (r *jsonReader) pastName(at int) int {
 func (r *jsonReader) member() (Record, error) {
 	at := r.pastName(0)
 	if r.data[0] != '"' || r.data[at-1] != ':' {
-		return Record{}, r.failure(fmt.Errorf("line %d: invalid JSON: a record's key is expected here; look for a lost quote or bracket", r.line))
+		return Record{}, r.failure(fmt.Errorf("line %d: invalid JSON: a record's key is expected here; "+
+			"look for a lost quote or bracket", r.line))
 	}
 	scan := jsonScan{window: r.window, indent: -1}
 	_, scan.at = r.peek(at, spaces)
 	end, ended := scan.run()
 	if !ended && r.full() {
-		return Record{}, fmt.Errorf("line %d: the record that starts here has no end within %d MiB; check --records", r.line, MaxRecordBytes>>20)
+		return Record{}, fmt.Errorf("line %d: the record that starts here has no end within %d MiB; check --records",
+			r.line, MaxRecordBytes>>20)
 	}
 	if !ended {
 		return Record{}, r.failure(r.cutShort())

@@ -66,7 +66,8 @@ func appendKeyed(dst []byte, key string, text []byte, keyFields []string, scratc
 			dst = append(dst, field.Raw...)
 			continue
 		}
-		scratch.Values.Warnings.Add(document.IDField, "the record's own _id gives way to its key, and is kept as _id_field; --id _id keeps it as the ID", 1)
+		scratch.Values.Warnings.Add(document.IDField,
+			"the record's own _id gives way to its key, and is kept as _id_field; --id _id keeps it as the ID", 1)
 		dst = document.AppendField(dst, []byte(unusedName(record, shadowedID)), own)
 	}
 	return document.Close(dst, start), nil

@@ -76,7 +76,8 @@ func (o *outline) has(path string) bool {
 
 // hasKey reports whether it is identified as a document is.
 func (o *outline) hasKey(keyFields []string) bool {
-	return o.has(document.IDField) || len(keyFields) > 0 && !slices.ContainsFunc(keyFields, func(path string) bool { return !o.has(path) })
+	return o.has(document.IDField) ||
+		len(keyFields) > 0 && !slices.ContainsFunc(keyFields, func(path string) bool { return !o.has(path) })
 }
 
 // isRecord reports whether it is an object that does not stand for one value, as {"$date":…} does.
@@ -165,7 +166,8 @@ func (s *wrapperSurvey) visit(o *outline, path []string) {
 func askWhereRecordsAre(found string, likely ...usage.Choice) error {
 	const mostOffered = 3
 	choices := slices.Clone(likely[:min(len(likely), mostOffered)])
-	return usage.Ask(found, append(choices, usage.Choice{Flag: "--records " + WholeFile, Effect: "the whole file is one document"})...)
+	return usage.Ask(found,
+		append(choices, usage.Choice{Flag: "--records " + WholeFile, Effect: "the whole file is one document"})...)
 }
 
 func recordsChoice(path, effect string, args ...any) usage.Choice {

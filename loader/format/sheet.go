@@ -43,7 +43,8 @@ func AppendTextCell(dst, text []byte) []byte {
 var sheetEscapes = [256]byte{'\t': 't', '\n': 'n', '\r': 'r', '\\': '\\', '"': '"', 0: '0', 0x1a: 'Z'}
 
 func mayBeValue(cell []byte) bool {
-	return cell[0] == '-' || cell[0] == '#' || '0' <= cell[0] && cell[0] <= '9' || string(cell) == "true" || string(cell) == "false"
+	return cell[0] == '-' || cell[0] == '#' || '0' <= cell[0] && cell[0] <= '9' ||
+		string(cell) == "true" || string(cell) == "false"
 }
 
 // AppendNumberCell appends one that holds a finite number.
@@ -134,7 +135,8 @@ func (r *csvReader) appendSheetCell(dst []byte, c *column, cell []byte, scratch 
 		return dst, kind, nil
 	case !isValue:
 		if c.isNonText && c.isInferred {
-			scratch.Values.Warnings.Add(c.path, "the cell is text among numbers or dates, and stays text; choose a type with --type", 1)
+			scratch.Values.Warnings.Add(c.path,
+				"the cell is text among numbers or dates, and stays text; choose a type with --type", 1)
 		}
 		return document.AppendText(dst, text), bsoncore.TypeString, nil
 	case isBool(cell):

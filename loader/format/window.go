@@ -17,7 +17,8 @@ const (
 	spacesInLine = " \t\r"
 )
 
-var errTooLong = fmt.Errorf("the record is longer than %d MiB, so it was not saved; if it is JSON or XML around the records, name them with --records", MaxRecordBytes>>20)
+var errTooLong = fmt.Errorf("the record is longer than %d MiB, so it was not saved; "+
+	"if it is JSON or XML around the records, name them with --records", MaxRecordBytes>>20)
 
 // window holds the unread part of a text. Offsets into data stay valid until skip is called; slices
 // of it only until more is called.
@@ -144,7 +145,8 @@ func (w *window) passOver(n int, passed *int, line int64) error {
 	w.skip(n)
 	*passed += n
 	if *passed > maxPassedOver {
-		return fmt.Errorf("line %d: the record that starts here has no end within %d GiB; check the file and its --format", line, maxPassedOver>>30)
+		return fmt.Errorf("line %d: the record that starts here has no end within %d GiB; check the file and its --format",
+			line, maxPassedOver>>30)
 	}
 	return nil
 }

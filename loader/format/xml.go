@@ -51,7 +51,8 @@ func newXML(w *window, options setup) (Reader, error) {
 		if err != nil {
 			return nil, fmt.Errorf("line 1: the declared encoding, %q, is not known; give --encoding", found[1])
 		}
-		w = newWindow(transform.NewReader(io.MultiReader(bytes.NewReader(w.data), w.source), strictDecoder{encoding.NewDecoder()}))
+		w = newWindow(transform.NewReader(io.MultiReader(bytes.NewReader(w.data), w.source),
+			strictDecoder{encoding.NewDecoder()}))
 	}
 	r := &xmlReader{w: w, arrays: &xmlPath{}, passes: map[string]int{}}
 	r.layout = Layout{Description: "XML", Extension: ".xml", Separator: "\n", Tail: "\n"}
@@ -117,7 +118,9 @@ func (r *xmlReader) isRecord(name []byte) bool {
 		return len(r.open) == r.records.depth
 	}
 	withoutPrefix := name[bytes.IndexByte(name, ':')+1:]
-	return slices.ContainsFunc(r.records.names, func(sought string) bool { return string(name) == sought || string(withoutPrefix) == sought })
+	return slices.ContainsFunc(r.records.names, func(sought string) bool {
+		return string(name) == sought || string(withoutPrefix) == sought
+	})
 }
 
 func (r *xmlReader) nextElement() (Record, error) {
@@ -130,12 +133,14 @@ func (r *xmlReader) nextElement() (Record, error) {
 		w.skip(start)
 		kind, end := scanTag(w, 0)
 		if end < 0 {
-			return Record{}, w.failure(fmt.Errorf("line %d: the markup that opens here is never closed; was the file cut short?", w.line))
+			return Record{}, w.failure(fmt.Errorf("line %d: the markup that opens here is never closed; "+
+				"was the file cut short?", w.line))
 		}
 		switch name := xmlName(w.data[1:end]); kind {
 		case tagStart, tagEmpty:
 			if r.sawRoot && len(r.open) == 0 && r.records.depth == 1 {
-				return Record{}, fmt.Errorf("line %d: <%s> is a second root element; if these are the records, give --records %[2]s", w.line, name)
+				return Record{}, fmt.Errorf("line %d: <%s> is a second root element; "+
+					"if these are the records, give --records %[2]s", w.line, name)
 			}
 			r.sawRoot = true
 			if r.isRecord(name) {
@@ -161,7 +166,8 @@ func (r *xmlReader) nextElement() (Record, error) {
 			if !r.sawRoot && !r.found {
 				r.declare(w.data[:end])
 			} else if r.contradicts(w.data[:end]) {
-				return Record{}, fmt.Errorf("line %d: a second DOCTYPE gives an entity another value; were files joined? Load them one by one", w.line)
+				return Record{}, fmt.Errorf("line %d: a second DOCTYPE gives an entity another value; "+
+					"were files joined? Load them one by one", w.line)
 			}
 		}
 		w.skip(end)
@@ -195,7 +201,8 @@ func (r *xmlReader) contradicts(doctype []byte) bool {
 
 func entitiesOf(doctype []byte) map[string]string {
 	entities := map[string]string{}
-	for _, entity := range slices.Backward(xmlEntity.FindAllStringSubmatch(xmlComment.ReplaceAllString(string(doctype), ""), -1)) { // the first counts
+	for _, entity := range slices.Backward(xmlEntity.FindAllStringSubmatch(xmlComment.ReplaceAllString(string(doctype), ""),
+		-1)) { // the first counts
 		delete(entities, entity[1])
 		// One that refers to others is left undeclared, so that nothing can multiply.
 		if text, err := appendXMLText(nil, []byte(cmp.Or(entity[2], entity[3])), nil); err == nil && utf8.Valid(text) {
@@ -209,13 +216,16 @@ func entitiesOf(doctype []byte) map[string]string {
 func (r *xmlReader) end() error {
 	switch {
 	case r.w.full():
-		return fmt.Errorf("line %d: more than %d MiB of text stands outside the records; check --records and --format", r.w.line, MaxRecordBytes>>20)
+		return fmt.Errorf("line %d: more than %d MiB of text stands outside the records; check --records and --format",
+			r.w.line, MaxRecordBytes>>20)
 	case len(r.open) > 0:
-		return fmt.Errorf("line %d: the file ends inside <%s>; was it cut short? Fetch it again", r.w.line, strings.Join(r.open, "><"))
+		return fmt.Errorf("line %d: the file ends inside <%s>; was it cut short? Fetch it again",
+			r.w.line, strings.Join(r.open, "><"))
 	case !r.sawRoot:
 		return errors.New("the file holds no XML element; check --format")
 	case !r.found && r.records.names != nil && !r.records.mayBeNone && len(r.passedBy) > 1:
-		return fmt.Errorf("--records %s names no element in the file; its elements include %q", strings.Join(r.records.names, ","), r.passedBy[:min(len(r.passedBy), mostListed)])
+		return fmt.Errorf("--records %s names no element in the file; its elements include %q",
+			strings.Join(r.records.names, ","), r.passedBy[:min(len(r.passedBy), mostListed)])
 	}
 	return io.EOF
 }
@@ -233,7 +243,8 @@ func (r *xmlReader) cutRecord(name string) (Record, error) {
 		}
 		if end < 0 {
 			if !w.full() || start == 0 {
-				return Record{}, w.failure(fmt.Errorf("line %d: the <%s> that opens here is never closed; was the file cut short?", line, name))
+				return Record{}, w.failure(fmt.Errorf("line %d: the <%s> that opens here is never closed; "+
+					"was the file cut short?", line, name))
 			}
 			if start < 0 {
 				start = len(w.data)

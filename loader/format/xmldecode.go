@@ -78,7 +78,8 @@ func (r *xmlReader) Decode(dst, text []byte, scratch *Scratch) ([]byte, error) {
 		return dst, nil
 	}
 	if r.usualName != "" {
-		scratch.Values.Warnings.Add(nameField, "the record has another name than the first ones, so only such records keep theirs; --records with a list of names has all keep it", 1)
+		scratch.Values.Warnings.Add(nameField, "the record has another name than the first ones, "+
+			"so only such records keep theirs; --records with a list of names has all keep it", 1)
 	}
 	named := document.AppendText(bsoncore.AppendHeader(nil, bsoncore.TypeString, nameField), name)
 	dst = slices.Insert(dst, start+4, named...)
@@ -108,7 +109,8 @@ func appendXMLObject(dst []byte, self int32, arrays *xmlPath, scratch *Scratch) 
 		}
 		if !isArray {
 			scratch.Values.Warnings.Add(string(scratch.text),
-				"the element repeats here but not in the first records, so it is an array only where it does; make it one everywhere with --type PATH=array", 1)
+				"the element repeats here but not in the first records, so it is an array only where it does; "+
+					"make it one everywhere with --type PATH=array", 1)
 		}
 		var array int
 		var index [20]byte

@@ -68,7 +68,8 @@ func (r *xmlReader) selectRecords(options setup) (xmlSelection, error) {
 	case len(lists) > 0 && (!hasFields || !root.hasKey(options.Key)):
 		return rootsChildren, askAboutXML(root, lists)
 	case hasFields:
-		r.layout.note("<%.40s> has fields and no list of records, so it is one document; --records '*' makes one of each child", root.name)
+		r.layout.note("<%.40s> has fields and no list of records, so it is one document; --records '*' makes one of each child",
+			root.name)
 		return xmlSelection{}, nil
 	}
 	return rootsChildren, nil
@@ -107,7 +108,8 @@ func (r *xmlReader) askAboutEmptyFeed() error {
 	}
 	for _, name := range r.passedBy {
 		if r.passes[name] > 1 && !feedsOwn.MatchString(name) {
-			return askWhereRecordsAre(fmt.Sprintf("it looks like a feed, but has no <%s>", r.records.names[0]), recordsChoice(name, "each <%s> is a document", name))
+			return askWhereRecordsAre(fmt.Sprintf("it looks like a feed, but has no <%s>",
+				r.records.names[0]), recordsChoice(name, "each <%s> is a document", name))
 		}
 	}
 	return nil
@@ -119,7 +121,8 @@ func askAboutXML(root *outline, lists []recordList) error {
 		choices = append(choices, recordsChoice(list.name, "each <%s> is a document", list.name))
 	}
 	outer := lists[0].path[0]
-	choices = slices.Insert(choices, min(2, len(choices)), recordsChoice(EveryMember, "each child of the root, such as <%s>, is a document", outer))
+	choices = slices.Insert(choices, min(2, len(choices)),
+		recordsChoice(EveryMember, "each child of the root, such as <%s>, is a document", outer))
 	return askWhereRecordsAre(fmt.Sprintf("<%s> is one wrapper around many like records", root.name), choices...)
 }
 
@@ -151,7 +154,8 @@ func (r *xmlReader) askAboutFields(names []string, counts map[string]int) error 
 		return nil
 	}
 	commonest := slices.MaxFunc(names, func(a, b string) int { return cmp.Compare(counts[a], counts[b]) })
-	return askWhereRecordsAre(fmt.Sprintf("line %d: <%.40s> stands beside the records, and seems to be none", r.ahead[at].Line, xmlName(r.ahead[at].Text[1:])),
+	return askWhereRecordsAre(fmt.Sprintf("line %d: <%.40s> stands beside the records, and seems to be none",
+		r.ahead[at].Line, xmlName(r.ahead[at].Text[1:])),
 		recordsChoice(commonest, "each <%s> is a document", commonest),
 		recordsChoice(EveryMember, "each child of the root is a document, with its name in %s", nameField))
 }

@@ -78,7 +78,13 @@ func (o *xmlOutliner) child(parent *outline, tag []byte, depth int) {
 	isKept := len(parent.children) < outlineFields
 	if at >= 0 {
 		if first := parent.children[at]; first.kind != listKind {
-			parent.children[at] = &outline{name: first.name, kind: listKind, size: first.size, count: 1, children: []*outline{first}}
+			parent.children[at] = &outline{
+				name:     first.name,
+				kind:     listKind,
+				size:     first.size,
+				count:    1,
+				children: []*outline{first},
+			}
 		}
 		list = parent.children[at]
 		list.count++

@@ -126,7 +126,8 @@ func (t *xmlTree) attributes(text []byte, children *siblings) error {
 		name := xmlName(text)
 		rest, hasEquals := bytes.CutPrefix(bytes.TrimLeft(text[len(name):], spaces), []byte("="))
 		rest = bytes.TrimLeft(rest, spaces)
-		if len(name) == 0 || !hasEquals || len(rest) == 0 || rest[0] != '"' && rest[0] != '\'' || bytes.IndexByte(rest[1:], rest[0]) < 0 {
+		if len(name) == 0 || !hasEquals || len(rest) == 0 ||
+			rest[0] != '"' && rest[0] != '\'' || bytes.IndexByte(rest[1:], rest[0]) < 0 {
 			return errors.New(`invalid XML: an attribute is not written as name="value"`)
 		}
 		var value []byte
@@ -141,7 +142,8 @@ func (t *xmlTree) attributes(text []byte, children *siblings) error {
 		t.nodes = append(t.nodes, xmlNode{name: name, text: value, isAttribute: true})
 		t.link(children, int32(len(t.nodes)-1))
 		if t.nodes[len(t.nodes)-1].isRepeat || children.count > mostAttributes {
-			return document.Errorf("@"+string(name), "invalid XML: the attribute is repeated, or is one of over %d", mostAttributes)
+			return document.Errorf("@"+string(name), "invalid XML: the attribute is repeated, or is one of over %d",
+				mostAttributes)
 		}
 	}
 	return nil
@@ -271,7 +273,8 @@ func appendXMLText(dst, text []byte, entities map[string]string) ([]byte, error)
 			known = err == nil && utf8.ValidRune(rune(n))
 		}
 		if !known {
-			return dst, fmt.Errorf("the entity &%.40s; is not declared as plain text in the file, and no other is read; write the text itself", name)
+			return dst, fmt.Errorf("the entity &%.40s; "+
+				"is not declared as plain text in the file, and no other is read; write the text itself", name)
 		}
 		dst = append(dst, replacement...)
 		text = rest

@@ -71,7 +71,20 @@ func pastDoctype(w *window, at int) int {
 	return -1
 }
 
-var xmlNameEnds = [256]bool{' ': true, '\t': true, '\r': true, '\n': true, '/': true, '>': true, '=': true, '<': true, '"': true, '\'': true, '&': true, 0: true}
+var xmlNameEnds = [256]bool{
+	' ':  true,
+	'\t': true,
+	'\r': true,
+	'\n': true,
+	'/':  true,
+	'>':  true,
+	'=':  true,
+	'<':  true,
+	'"':  true,
+	'\'': true,
+	'&':  true,
+	0:    true,
+}
 
 // xmlName returns the name at the start of a text.
 func xmlName(text []byte) []byte {

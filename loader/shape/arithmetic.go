@@ -27,11 +27,16 @@ type operation struct {
 }
 
 var operations = map[string]operation{
-	"+":  {integers: (*big.Int).Add, decimals: (*apd.Context).Add, others: runtime.Add},
-	"-":  {integers: (*big.Int).Sub, decimals: (*apd.Context).Sub, others: runtime.Subtract},
-	"*":  {integers: (*big.Int).Mul, decimals: (*apd.Context).Mul, others: runtime.Multiply},
-	"/":  {decimals: (*apd.Context).Quo, others: func(a, b any) any { return runtime.Divide(a, b) }, divides: true},
-	"%":  {integers: (*big.Int).Rem, decimals: (*apd.Context).Rem, others: func(a, b any) any { return runtime.Modulo(a, b) }, divides: true},
+	"+": {integers: (*big.Int).Add, decimals: (*apd.Context).Add, others: runtime.Add},
+	"-": {integers: (*big.Int).Sub, decimals: (*apd.Context).Sub, others: runtime.Subtract},
+	"*": {integers: (*big.Int).Mul, decimals: (*apd.Context).Mul, others: runtime.Multiply},
+	"/": {decimals: (*apd.Context).Quo, others: func(a, b any) any { return runtime.Divide(a, b) }, divides: true},
+	"%": {
+		integers: (*big.Int).Rem,
+		decimals: (*apd.Context).Rem,
+		others:   func(a, b any) any { return runtime.Modulo(a, b) },
+		divides:  true,
+	},
 	"**": power,
 	"^":  power,
 }

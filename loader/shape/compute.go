@@ -68,7 +68,8 @@ func (c *computation) check() error {
 	case slices.Contains(strings.Split(c.path, "."), ""):
 		return errors.New("name the field that gets the result, as in total=qty * price")
 	case slices.Contains(c.functions, "now"), slices.Contains(c.functions, "Local"):
-		return errors.New("the time and the machine's zone are not offered, as a rerun must give the same documents; use $day, or --updated-at")
+		return errors.New("the time and the machine's zone are not offered, as a rerun must give the same documents; " +
+			"use $day, or --updated-at")
 	case len(c.unknownFunctions) > 0:
 		return fmt.Errorf("there is no function %s", c.unknownFunctions[0])
 	}
@@ -98,7 +99,8 @@ func (c *computation) step(s *Shaper, dst, doc []byte) ([]byte, error) {
 	c.addOrigin(s.evaluator.fields, s.origin)
 	result, err := s.evaluator.machine.Run(c.program, s.evaluator.fields)
 	if err != nil {
-		return nil, document.Errorf(c.path, "--compute %q failed: %s; give a field a type with --type, or a default with ??", c.text, firstLine(err))
+		return nil, document.Errorf(c.path, "--compute %q failed: %s; give a field a type with --type, or a default with ??",
+			c.text, firstLine(err))
 	}
 	var kind bsoncore.Type
 	if s.result, kind, err = s.exact.append(s.result[:0], result, c.path, 0); err != nil {
@@ -106,7 +108,8 @@ func (c *computation) step(s *Shaper, dst, doc []byte) ([]byte, error) {
 	}
 	dst, isSet := appendAt(dst, doc, c.path, bsoncore.Value{Type: kind, Data: s.result})
 	if !isSet {
-		return nil, document.Errorf(c.path, "--compute %q cannot put it there, as an array or a plain value is in its way; choose another path", c.text)
+		return nil, document.Errorf(c.path,
+			"--compute %q cannot put it there, as an array or a plain value is in its way; choose another path", c.text)
 	}
 	return dst, nil
 }

@@ -105,19 +105,25 @@ func (x *exactValues) append(dst []byte, result any, path string, depth int) (_ 
 		dst, kind = document.AppendInt(dst, v.Int())
 		return dst, kind, nil
 	case v.Kind() == reflect.Slice:
-		dst, err = x.appendFields(dst, v.Len(), path, depth, func(i int) (string, any) { return fmt.Sprint(i), v.Index(i).Interface() })
+		dst, err = x.appendFields(dst, v.Len(), path, depth, func(i int) (string, any) {
+			return fmt.Sprint(i), v.Index(i).Interface()
+		})
 		return dst, bsoncore.TypeArray, err
 	case v.Kind() == reflect.Map && x.objects[v.UnsafePointer()] != nil:
 		return append(dst, x.objects[v.UnsafePointer()]...), bsoncore.TypeEmbeddedDocument, nil
 	case v.Kind() == reflect.Map:
 		pairs := sortedPairs(v)
-		dst, err = x.appendFields(dst, len(pairs), path, depth, func(i int) (string, any) { return pairs[i].name, pairs[i].value })
+		dst, err = x.appendFields(dst, len(pairs), path, depth, func(i int) (string, any) {
+			return pairs[i].name, pairs[i].value
+		})
 		return dst, bsoncore.TypeEmbeddedDocument, err
 	}
 	return dst, 0, fmt.Errorf("a value of the type %T, which no database stores; make it text with string()", result)
 }
 
-func (x *exactValues) appendFields(dst []byte, count int, path string, depth int, field func(int) (name string, value any)) ([]byte, error) {
+func (x *exactValues) appendFields(
+	dst []byte, count int, path string, depth int, field func(int) (name string, value any),
+) ([]byte, error) {
 	dst, start := document.Open(dst)
 	var previous string
 	for i := range count {

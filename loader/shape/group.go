@@ -143,7 +143,8 @@ func (g *grouping) adapt(options Options) Options {
 func (g *grouping) checkMentions(flag string, e *expression, computed []string) error {
 	for name := range e.names {
 		if array := g.arrayOf[name]; array != "" && !slices.Contains(g.arrays, name) && !slices.Contains(computed, name) {
-			return fmt.Errorf("%s sees the grouped document, where %s is in each item of %s; write it as in any(%[3]s, .%[2]s > 0) or sum(%[3]s, .%[2]s)", flag, name, array)
+			return fmt.Errorf("%s sees the grouped document, where %s is in each item of %s; "+
+				"write it as in any(%[3]s, .%[2]s > 0) or sum(%[3]s, .%[2]s)", flag, name, array)
 		}
 	}
 	return nil
@@ -183,7 +184,8 @@ func (g *grouping) gather(s *Shaper, rows []byte) ([]byte, error) {
 	m.doc = append(m.doc[:0], m.shared[:len(m.shared)-1]...)
 	for i, array := range g.arrays {
 		if _, isTaken := document.Get(m.shared, array); isTaken {
-			return nil, document.Errorf(array, "the rows have a field of this name, which --group gives its array; choose another name")
+			return nil, document.Errorf(array,
+				"the rows have a field of this name, which --group gives its array; choose another name")
 		}
 		m.doc = bsoncore.BuildDocument(bsoncore.AppendHeader(m.doc, bsoncore.TypeArray, array), m.arrays[i])
 	}
@@ -257,7 +259,8 @@ func (g *grouping) mergeShared(m *gathering, fields []byte) error {
 		case earlier.Type == 0 || earlier.Type == bsoncore.TypeNull:
 			added = append(added, field.Raw...)
 		case !g.isDropped(string(field.Name)):
-			return document.Errorf(string(field.Name), "it is %.60s here and %.60s in an earlier row of the same key; make them agree, or add the column to --group or --omit",
+			return document.Errorf(string(field.Name), "it is %.60s here and %.60s in an earlier row of the same key; "+
+				"make them agree, or add the column to --group or --omit",
 				extjson.Show(field.Value), extjson.Show(earlier))
 		}
 	}

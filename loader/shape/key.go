@@ -19,21 +19,25 @@ func (s *Shape) ForKey(keyFields []string) (_ Options, inputs []string, err erro
 		needed[s.Original(field)] = true
 	}
 	overlaps := func(path string) bool {
-		return slices.ContainsFunc(slices.Collect(maps.Keys(needed)), func(other string) bool { return document.Overlap(path, other) })
+		return slices.ContainsFunc(slices.Collect(maps.Keys(needed)), func(other string) bool {
+			return document.Overlap(path, other)
+		})
 	}
 	for _, c := range slices.Backward(s.computations) {
 		if !overlaps(c.path) {
 			continue
 		}
 		if c.names[LineVariable] || c.names[RecordVariable] || c.wholeUses > 0 {
-			return options, nil, errors.New("--group joins the rows that have one key, so the key cannot be computed from $line, $record or all of $env")
+			return options, nil, errors.New("--group joins the rows that have one key, " +
+				"so the key cannot be computed from $line, $record or all of $env")
 		}
 		options.Compute = slices.Insert(options.Compute, 0, c.text)
 		maps.Copy(needed, c.names)
 	}
 	for path := range needed {
 		if s.grouping != nil && (slices.Contains(s.grouping.arrays, document.TopField(path)) || s.grouping.within(path) != path) {
-			return options, nil, fmt.Errorf("--group joins the rows that have one key, so the key cannot be made of %s, which differs between them", path)
+			return options, nil, fmt.Errorf("--group joins the rows that have one key, "+
+				"so the key cannot be made of %s, which differs between them", path)
 		}
 		inputs = append(inputs, path, document.TopField(path))
 	}

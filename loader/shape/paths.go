@@ -119,7 +119,9 @@ func (s *Shape) addProjection(paths []string, selects bool) {
 		}
 	}
 	for _, path := range paths {
-		isCovered := slices.ContainsFunc(paths, func(outer string) bool { return outer != path && document.IsWithin(path, outer) })
+		isCovered := slices.ContainsFunc(paths, func(outer string) bool {
+			return outer != path && document.IsWithin(path, outer)
+		})
 		if !isCovered {
 			tree.add(path, s.watch(flag, path, e))
 		}

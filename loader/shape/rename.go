@@ -26,7 +26,8 @@ func (s *Shape) addRenames(assignments []string) error {
 		s.steps = append(s.steps, func(_ *Shaper, dst, doc []byte) ([]byte, error) {
 			dst, ok := appendRenamed(dst, document.Object(doc), from, to)
 			if !ok {
-				return dst, document.Errorf(from, "--rename cannot move it to %q, which is taken, lies across an array or would get two values; --omit that field or choose another name", to)
+				return dst, document.Errorf(from, "--rename cannot move it to %q, which is taken, "+
+					"lies across an array or would get two values; --omit that field or choose another name", to)
 			}
 			if !w.matched.Load() && !bytes.Equal(dst, doc) {
 				w.matched.Store(true)
@@ -127,7 +128,8 @@ func appendMoved(dst, object []byte, from, to string) ([]byte, bool) {
 		return append(dst, object...), true
 	}
 	_, taken := document.Lookup(rest, to)
-	return document.AppendMerged(dst, rest, document.Nested(strings.Split(to, "."), values[0])), len(values) == 1 && !taken && nonObjectOnPath(rest, to) == 0
+	return document.AppendMerged(dst, rest, document.Nested(strings.Split(to, "."), values[0])), len(values) == 1 &&
+		!taken && nonObjectOnPath(rest, to) == 0
 }
 
 // nonObjectOnPath returns the type of the value on the way to a path that is not an object, or 0.

@@ -37,7 +37,8 @@ func (s *Shape) addConstants(assignments []string, nativeTypes bool) error {
 		for _, path := range dotted {
 			_, literal := document.Get(doc, path)
 			if kind := nonObjectOnPath(doc, path); literal || kind != 0 && kind != bsoncore.TypeNull {
-				return dst, document.Errorf(path, "--set cannot put it there, as an array, a plain value or a name with a dot is in its way; --omit that field or choose another path")
+				return dst, document.Errorf(path, "--set cannot put it there, as an array, "+
+					"a plain value or a name with a dot is in its way; --omit that field or choose another path")
 			}
 		}
 		return document.AppendMerged(dst, doc, constants), nil
@@ -59,5 +60,6 @@ func constant(path, written string, nativeTypes bool) (bsoncore.Value, error) {
 	}
 	quoted := path + "=" + extjson.Show(document.String(written))
 	forShell := strings.ReplaceAll(quoted, "'", `'\''`)
-	return bsoncore.Value{}, fmt.Errorf("--set %s: %w; to store this very text, write it as a JSON string: --set '%s'", path, err, forShell)
+	return bsoncore.Value{}, fmt.Errorf("--set %s: %w; to store this very text, write it as a JSON string: --set '%s'",
+		path, err, forShell)
 }

@@ -78,7 +78,9 @@ func Compile(options Options, decimalMark string, nativeTypes bool) (*Shape, err
 		return nil, err
 	}
 	if options.NestedArrays {
-		shape.steps = append(shape.steps, func(_ *Shaper, dst, doc []byte) ([]byte, error) { return appendUnnested(dst, doc, false), nil })
+		shape.steps = append(shape.steps, func(_ *Shaper, dst, doc []byte) ([]byte, error) {
+			return appendUnnested(dst, doc, false), nil
+		})
 	}
 	return shape, nil
 }
@@ -124,7 +126,10 @@ func (s *Shape) fitGrouping(options Options, filter *expression) (err error) {
 		err = cmp.Or(err, s.grouping.checkMentions("--where", filter, computed))
 	}
 	s.grouping.isDropped = func(name string) bool {
-		isSelected := len(options.Select) == 0 || slices.ContainsFunc(slices.Concat(options.Select, alwaysSelected), func(path string) bool { return document.IsWithin(path, name) })
+		isSelected := len(options.Select) == 0 ||
+			slices.ContainsFunc(slices.Concat(options.Select, alwaysSelected), func(path string) bool {
+				return document.IsWithin(path, name)
+			})
 		isRead := slices.ContainsFunc(s.expressions, func(e *expression) bool { return e.mentions(name) })
 		return !isRead && (!isSelected || slices.Contains(options.Omit, name))
 	}

@@ -22,7 +22,11 @@ type Shaper struct {
 
 // NewShaper returns a Shaper that makes its values, and counts its warnings, through values.
 func (s *Shape) NewShaper(values *document.Values) *Shaper {
-	return &Shaper{shape: s, converter: convert.New(values), exact: exactValues{values: values, objects: map[unsafe.Pointer][]byte{}}}
+	return &Shaper{
+		shape:     s,
+		converter: convert.New(values),
+		exact:     exactValues{values: values, objects: map[unsafe.Pointer][]byte{}},
+	}
 }
 
 // Apply is ApplyFrom for a document whose origin does not matter.

@@ -13,7 +13,8 @@ func (e *expression) keepMatches(s *Shaper, dst, doc []byte) ([]byte, error) {
 	s.evaluator.take(e, doc, plain)
 	result, err := s.evaluator.machine.Run(e.program, s.evaluator.fields)
 	if err != nil {
-		return nil, fmt.Errorf("--where cannot judge it: %s; give the field a type with --type, or a default with ??", firstLine(err))
+		return nil, fmt.Errorf("--where cannot judge it: %s; give the field a type with --type, or a default with ??",
+			firstLine(err))
 	}
 	if matches, _ := result.(bool); !matches {
 		return nil, nil

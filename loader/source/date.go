@@ -55,7 +55,8 @@ func ParseDays(text string, today time.Time) (Days, error) {
 	to, toErr := parseDay(last, today)
 	const mostYears = 100
 	if fromErr != nil || toErr != nil || to.Before(from) || to.After(from.AddDate(mostYears, 0, 0)) {
-		return Days{}, fmt.Errorf("%q is not a day or a rising range of at most %d years; write today, yesterday, 2031-02-03 or 2031-02-01..2031-02-28", text, mostYears)
+		return Days{}, fmt.Errorf("%q is not a day or a rising range of at most %d years; "+
+			"write today, yesterday, 2031-02-03 or 2031-02-01..2031-02-28", text, mostYears)
 	}
 	return Days{From: from, To: to}, nil
 }

@@ -28,7 +28,12 @@ func (l *Listing) findMatches(ctx context.Context, source string, day time.Time,
 	if err != nil || options.Marker == "" {
 		return d, err
 	}
-	markers := markerSearch{place: p, name: WithDate(options.Marker, day), top: topFolder(source, pattern), holds: map[string]bool{}}
+	markers := markerSearch{
+		place: p,
+		name:  WithDate(options.Marker, day),
+		top:   topFolder(source, pattern),
+		holds: map[string]bool{},
+	}
 	// Markers are no data. But a lone _SUCCESS stays, as it stands for a delivery with no records.
 	if isStandIn := len(d.matches) == 1 && markers.name == successMarker; !isStandIn {
 		d.matches = slices.DeleteFunc(d.matches, func(m match) bool { return path.Base(m.Path) == markers.name })
@@ -119,7 +124,8 @@ func (l *Listing) newestDay(ctx context.Context, sources []string, options *Opti
 
 func (l *Listing) addDays(ctx context.Context, source string, options *Options) error {
 	if someDay := time.Unix(0, 0); WithDate(source, someDay) == WithDate(source, someDay.AddDate(1, 1, 1)) {
-		return fmt.Errorf("%w: the layout in %s has no part of a date; write it as in {date:YYYY/MM/DD}", ErrNoFiles, Redact(source))
+		return fmt.Errorf("%w: the layout in %s has no part of a date; write it as in {date:YYYY/MM/DD}",
+			ErrNoFiles, Redact(source))
 	}
 	series := SeriesOf(source)
 	l.Dated = append(l.Dated, series)

@@ -173,7 +173,10 @@ func (l *Listing) addMatches(ctx context.Context, d matchSet, template File, opt
 			}
 			plain := codec.TrimExtension(file.series) // a file stays in its series when it is compressed
 			if numbered[plain] == nil {
-				numbered[plain] = &Numbered{Series: &Series{Key: p.unresolvedIdentity(plain), Name: p.name(file.series)}, Day: template.Day}
+				numbered[plain] = &Numbered{
+					Series: &Series{Key: p.unresolvedIdentity(plain), Name: p.name(file.series)},
+					Day:    template.Day,
+				}
 			}
 			series := numbered[plain]
 			if len(series.Present) == 0 || series.Present[len(series.Present)-1] != *file.Index {
@@ -188,7 +191,8 @@ func (l *Listing) addMatches(ctx context.Context, d matchSet, template File, opt
 			l.Files = append(l.Files, file)
 			l.listed[file.Identity] = p
 		} else if earlier.rawQuery != p.rawQuery {
-			return false, fmt.Errorf("%w: %s is named twice with only its token or signature differing, so the history could not tell the two apart; "+
+			return false, fmt.Errorf("%w: %s is named twice with only its token or signature differing, "+
+				"so the history could not tell the two apart; "+
 				"add a parameter that does, such as part=2", ErrNoFiles, file.Name)
 		}
 	}
@@ -225,7 +229,13 @@ func (l *Listing) filesOf(ctx context.Context, p *place, m match, file File) (_ 
 	}
 	if file.Size > 0 && file.Stamp.Version != "" { // without a version, two reads could be of different files
 		file.ReadAt = func(ctx context.Context, buffer []byte, offset int64) error {
-			part := p.open(ctx, Info{Path: path, Size: file.Size, Stamp: file.Stamp, Pinned: isPinned, End: offset + int64(len(buffer))}, offset)
+			part := p.open(ctx, Info{
+				Path:   path,
+				Size:   file.Size,
+				Stamp:  file.Stamp,
+				Pinned: isPinned,
+				End:    offset + int64(len(buffer)),
+			}, offset)
 			defer part.Close()
 			_, err := io.ReadFull(part, buffer)
 			return err

@@ -18,7 +18,8 @@ var markerEndings = []string{".crc", ".md5", ".sha1", ".sha256", ".sha512", "_$f
 
 // isMarker reports whether a file or folder of this name holds no data.
 func isMarker(name string) bool {
-	return markerNames.MatchString(name) || slices.ContainsFunc(markerEndings, func(ending string) bool { return strings.HasSuffix(name, ending) })
+	return markerNames.MatchString(name) ||
+		slices.ContainsFunc(markerEndings, func(ending string) bool { return strings.HasSuffix(name, ending) })
 }
 
 // dropMarkers leaves out those that a shell's wildcard has named, one by one, beside the data.

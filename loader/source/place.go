@@ -60,7 +60,8 @@ func (l *Listing) locate(ctx context.Context, source string, options *Options) (
 		return &place{files: localFiles{}}, filepath.ToSlash(source), nil
 	}
 	if strings.Contains(parts[4], IndexToken) {
-		return nil, "", fmt.Errorf("%w: %s: {index} works only before the ?; name each address instead", ErrNoFiles, Redact(source))
+		return nil, "", fmt.Errorf("%w: %s: {index} works only before the ?; name each address instead",
+			ErrNoFiles, Redact(source))
 	}
 	server, pattern, err := splitURL(source)
 	if err != nil {
@@ -92,7 +93,11 @@ func (l *Listing) locate(ctx context.Context, source string, options *Options) (
 
 // placeOf returns a place that can name a server's files, but not yet reach them.
 func placeOf(server *url.URL) *place {
-	return &place{origin: server.Scheme + "://" + strings.ToLower(server.Host), query: identityQuery(server), rawQuery: server.RawQuery}
+	return &place{
+		origin:   server.Scheme + "://" + strings.ToLower(server.Host),
+		query:    identityQuery(server),
+		rawQuery: server.RawQuery,
+	}
 }
 
 func (p *place) stat(ctx context.Context, path string) (Info, error) {

@@ -40,9 +40,12 @@ func (s *search) probeIndexes(ctx context.Context, pattern string) error {
 			if ignoreAbsent(err) != nil {
 				return err
 			}
-			if err == nil && len(s.found) == filesBeforeCatchAllCheck && len(s.options.Index) == 0 && s.answersForAbsent(ctx, pattern) {
-				return fmt.Errorf("%w: %s: the server answers even for files that do not exist, as a catch-all or login page does, so the series has no end; "+
-					"check the address and the credentials, or name the files with --index, as in --index 1-20", ErrNoFiles, s.name(pattern))
+			if err == nil && len(s.found) == filesBeforeCatchAllCheck &&
+				len(s.options.Index) == 0 && s.answersForAbsent(ctx, pattern) {
+				return fmt.Errorf("%w: %s: the server answers even for files that do not exist, "+
+					"as a catch-all or login page does, so the series has no end; "+
+					"check the address and the credentials, or name the files with --index, as in --index 1-20",
+					ErrNoFiles, s.name(pattern))
 			}
 			if len(s.found) >= mostFiles {
 				return fmt.Errorf("%s answers for %d indexes or more; name fewer files with --index", s.name(pattern), mostFiles)

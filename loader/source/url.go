@@ -37,7 +37,8 @@ func splitURL(source string) (server *url.URL, pattern string, err error) {
 	parts := urlParts.FindStringSubmatch(source)
 	server, err = url.Parse(strings.TrimSuffix(parts[1]+"://"+parts[2]+"?"+parts[4], "?"))
 	if err != nil {
-		return nil, "", fmt.Errorf("%w: %s is not a valid URL; percent-encode any / ? # @ or %% in its password", ErrNoFiles, Redact(source))
+		return nil, "", fmt.Errorf("%w: %s is not a valid URL; percent-encode any / ? # @ or %% in its password",
+			ErrNoFiles, Redact(source))
 	}
 	pattern = parts[3]
 	if strings.HasPrefix(server.Scheme, "http") { // whose servers may tell %2F from a slash
@@ -57,7 +58,8 @@ func identityQuery(server *url.URL) string {
 	signedByAzure := query.Has("sig")
 	signedByCloudFront := query.Has("Key-Pair-Id")
 	maps.DeleteFunc(query, func(name string, _ []string) bool {
-		return accessParameter.MatchString(name) || signedByAzure && azureParameter.MatchString(name) || signedByCloudFront && name == "Policy"
+		return accessParameter.MatchString(name) ||
+			signedByAzure && azureParameter.MatchString(name) || signedByCloudFront && name == "Policy"
 	})
 	return query.Encode()
 }

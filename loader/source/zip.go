@@ -54,7 +54,8 @@ var licence = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice)(\.(txt|md|pdf
 
 // isData reports whether a member is loaded without being named in full.
 func isData(member string) bool {
-	return !slices.ContainsFunc(strings.Split(member, "/"), isMarker) && !strings.HasPrefix(path.Base(member), ".") && !licence.MatchString(path.Base(member))
+	return !slices.ContainsFunc(strings.Split(member, "/"), isMarker) &&
+		!strings.HasPrefix(path.Base(member), ".") && !licence.MatchString(path.Base(member))
 }
 
 // members returns the files in an archive, each named archive/member.
@@ -84,7 +85,8 @@ func (l *Listing) members(ctx context.Context, p *place, m match, itself foundFi
 		case member.FileInfo().IsDir(), !isNamed && (at == nil || !isData(member.Name)):
 			continue
 		case member.Flags&encrypted != 0 || named[member.Name]:
-			return nil, fmt.Errorf("%w: %s: %s is encrypted or there twice; unpack the archive first", ErrNoFiles, archive.Name, member.Name)
+			return nil, fmt.Errorf("%w: %s: %s is encrypted or there twice; unpack the archive first",
+				ErrNoFiles, archive.Name, member.Name)
 		}
 		named[member.Name] = true
 		file := archive

@@ -14,7 +14,8 @@ func (p Pattern) Steps() []string { return strings.Split(string(p), "/") }
 
 // FieldOf returns the field that a step stands for, if it is a placeholder in a document's place.
 func FieldOf(step string, place int) (field string, isField bool) {
-	if place%2 == 0 || len(step) < len("{x}") || step[0] != '{' || strings.IndexAny(step[1:], "{}") != len(step)-2 || !strings.HasSuffix(step, "}") {
+	if place%2 == 0 || len(step) < len("{x}") || step[0] != '{' ||
+		strings.IndexAny(step[1:], "{}") != len(step)-2 || !strings.HasSuffix(step, "}") {
 		return "", false
 	}
 	return step[1 : len(step)-1], true

@@ -31,8 +31,11 @@ func measureAgainstText(binary, text input, times float64) func(*bench) result {
 		return b.on(deployment{}, func(d *database) result {
 			t := b.alternate(d, b.runs, []string{b.make(binary)}, []string{b.make(text)})
 			return result{
-				ours: t[0], peer: t[1], peerName: "docload, " + strings.ToUpper(filepath.Ext(text.name)[1:]),
-				missed: t[0].wall > times*t[1].wall || t[0].peakMB >= memoryAim, note: fmt.Sprintf("aim: at most %g× its time", times),
+				ours:     t[0],
+				peer:     t[1],
+				peerName: "docload, " + strings.ToUpper(filepath.Ext(text.name)[1:]),
+				missed:   t[0].wall > times*t[1].wall || t[0].peakMB >= memoryAim,
+				note:     fmt.Sprintf("aim: at most %g× its time", times),
 			}
 		})
 	}
@@ -60,7 +63,8 @@ func measureRestore(b *bench) result {
 		runPeer := func(workers string) timing {
 			d.reset(nil)
 			return d.time(func() timing {
-				return start(b.dir, must(testenv.Tool("mongorestore")), "--quiet", "--uri", d.url, "--numInsertionWorkersPerCollection", workers, folder).wait(0)
+				return start(b.dir, must(testenv.Tool("mongorestore")), "--quiet", "--uri",
+					d.url, "--numInsertionWorkersPerCollection", workers, folder).wait(0)
 			})
 		}
 		workers, _ := contest{peerFlags: []string{"mongorestore"}}.tunePeer(b, runPeer)
@@ -72,7 +76,12 @@ func measureRestore(b *bench) result {
 		if d.checksum() != dumped {
 			check(errors.New("docload restored other documents than were dumped"))
 		}
-		return result{ours: median(ours), peer: median(peers), peerName: "mongorestore, " + workers + " workers", floor: d.floor(nil, 2, b.runs)}
+		return result{
+			ours:     median(ours),
+			peer:     median(peers),
+			peerName: "mongorestore, " + workers + " workers",
+			floor:    d.floor(nil, 2, b.runs),
+		}
 	})
 }
 
@@ -86,7 +95,8 @@ func measureLargeRestore(b *bench) result {
 
 func (b *bench) exportTable(d *database, count, runs int) timing {
 	b.load(d.url, b.make(petsCSV("pets.csv", count)))
-	return b.repeat(runs, b.docload, "export", "-q", "--from", d.url, "-c", collection, "-o", filepath.Join(b.dir, "inputs", "ours.csv"))
+	return b.repeat(runs, b.docload, "export", "-q", "--from", d.url,
+		"-c", collection, "-o", filepath.Join(b.dir, "inputs", "ours.csv"))
 }
 
 func measureTableExport(b *bench) result {

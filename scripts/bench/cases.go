@@ -36,7 +36,12 @@ func cases() []benchCase {
 	}
 	matrix := func(name string, c contest) benchCase {
 		c.once = true
-		return benchCase{name: name, aim: matrixAim, measure: c.measure, quick: name == "gzip" || name == "Number-heavy" || name == "20 KB documents"}
+		return benchCase{
+			name:    name,
+			aim:     matrixAim,
+			measure: c.measure,
+			quick:   name == "gzip" || name == "Number-heavy" || name == "20 KB documents",
+		}
 	}
 	shaping := func(flags ...string) benchCase {
 		return matrix(flags[0], contest{input: few, flags: flags, peerDiffers: true})
@@ -45,7 +50,14 @@ func cases() []benchCase {
 		headline(caseInsert, 4, contest{input: plain}),
 		headline("Insert through the library", 4, contest{input: plain, library: true, once: true}),
 		headline("--id into an empty collection", 6, contest{input: withID, flags: byID, peerFlags: upsert}),
-		headline(caseDaily, 15, contest{input: revised(large, "_id", 100), stored: &withID, storeAs: byID, flags: byID, peerFlags: upsert, written: large / 100}),
+		headline(caseDaily, 15, contest{
+			input:     revised(large, "_id", 100),
+			stored:    &withID,
+			storeAs:   byID,
+			flags:     byID,
+			peerFlags: upsert,
+			written:   large / 100,
+		}),
 		headline(caseDigests, 40, digestContest(next, next)),
 		headline("By digest, zstd", 40, digestContest(nextDay("next.json.zst", false), next)),
 		headline("By digest, shuffled", 40, digestContest(shuffled, shuffled)),
@@ -54,18 +66,32 @@ func cases() []benchCase {
 		{name: "Building the digests", measure: measureBuildingDigests},
 		{name: "Digests of 10 million keys", measure: measureManyDigests},
 		{name: "Firestore's bill by digest", measure: measureFirestoreBill},
-		headline("Daily update, all changed", 2.5, contest{input: revised(large, "_id", 1), stored: &withID, flags: byID, peerFlags: upsert, once: true}),
+		headline("Daily update, all changed", 2.5, contest{
+			input:     revised(large, "_id", 1),
+			stored:    &withID,
+			flags:     byID,
+			peerFlags: upsert,
+			once:      true,
+		}),
 		headline("Merge, 1% changed", 3, contest{
 			input: revised(large, "_id", 100), stored: &withID, flags: []string{"--id", "_id", "--mode", "merge"},
 			peerFlags: []string{"--mode", "merge"}, written: large / 100, once: true,
 		}),
 		headline("--match, 1% changed", 3, contest{
-			input: revised(large, "animalID", 100), stored: &plain, indexes: []string{"animalID"}, flags: []string{"--match", "animalID"},
-			peerFlags: []string{"--mode", "upsert", "--upsertFields", "animalID"}, written: large / 100, once: true,
+			input:     revised(large, "animalID", 100),
+			stored:    &plain,
+			indexes:   []string{"animalID"},
+			flags:     []string{"--match", "animalID"},
+			peerFlags: []string{"--mode", "upsert", "--upsertFields", "animalID"},
+			written:   large / 100,
+			once:      true,
 		}),
 		headline("CSV, 500,000", 2.5, contest{input: petsCSV("pets.csv", large), peerFlags: csv}),
 		headline("JSON array, 500,000", 4, contest{input: petsArray(large), peerFlags: []string{"--jsonArray"}, once: true}),
-		headline("Time series, 1,000,000", 2, contest{input: readings(1_000_000), timeSeries: options.TimeSeries().SetTimeField("at").SetMetaField("sensor")}),
+		headline("Time series, 1,000,000", 2, contest{
+			input:      readings(1_000_000),
+			timeSeries: options.TimeSeries().SetTimeField("at").SetMetaField("sensor"),
+		}),
 		{name: caseExport, aim: 5, measure: measureExport},
 		{name: caseFirestore, aim: 2, measure: firestoreAgainst("SDK commit loop", commitLoop)},
 		{name: "Firestore, against BulkWriter", aim: 5, measure: firestoreAgainst("Go BulkWriter", bulkWriter)},
@@ -77,7 +103,11 @@ func cases() []benchCase {
 		{name: "1 GB of nested backup", measure: measureNestedBackup},
 		{name: "--group", measure: measureAgainstPlain("--id", "order", "--group", "lines=sku,qty,price")},
 		{name: "--compute", measure: measureAgainstPlain("--compute", "amount=qty * price")},
-		{name: "--group and --compute", measure: measureAgainstPlain("--id", "order", "--group", "lines=sku,qty,price", "--compute", "total=sum(lines, .qty * .price)")},
+		{
+			name: "--group and --compute",
+			measure: measureAgainstPlain("--id", "order", "--group",
+				"lines=sku,qty,price", "--compute", "total=sum(lines, .qty * .price)"),
+		},
 		{name: "Three indexes built afterwards", measure: measureIndexesAfterwards},
 		{name: "Parquet, 500,000", measure: measureAgainstText(asParquet(plain), plain, 1)},
 		{name: "xlsx, 500,000", measure: measureAgainstText(petsWorkbook(large), petsCSV("pets.csv", large), 3)},
@@ -88,13 +118,19 @@ func cases() []benchCase {
 		matrix("20 KB documents", contest{input: texts("20k.json", 10_000, 40, 490)}),
 		matrix("900 KB documents", contest{input: texts("900k.json", 300, 100, 9000)}),
 		matrix("Number-heavy", contest{input: fields("numbers.json", 100_000, 60, number)}),
-		matrix("Escape-heavy", contest{input: fields("escapes.json", 100_000, 10, respelled(" ", `\n`, "a", `\"`, "e", `\u00e9`))}),
-		matrix("Non-ASCII", contest{input: fields("unicode.json", 100_000, 10, respelled("a", "猫", "e", "é", "o", "ж", "l", "🐾"))}),
+		matrix("Escape-heavy",
+			contest{input: fields("escapes.json", 100_000, 10, respelled(" ", `\n`, "a", `\"`, "e", `\u00e9`))}),
+		matrix("Non-ASCII",
+			contest{input: fields("unicode.json", 100_000, 10, respelled("a", "猫", "e", "é", "o", "ж", "l", "🐾"))}),
 		matrix("Deeply nested", contest{input: fields("nested.json", 50_000, 4, nestedValue)}),
 		matrix("Extended-JSON-heavy", contest{input: fields("extended.json", 100_000, 15, extendedValue)}),
 		matrix("200-column CSV", contest{input: wideCSV(40_000), peerFlags: csv}),
 		matrix("Random UUID keys", contest{input: keyed("uuid.json", medium, randomUUID)}),
-		matrix("One hot key", contest{input: keyed("hot.json", 100_000, func(*rand.Rand) string { return "hot" }), flags: byID, peerFlags: upsert}),
+		matrix("One hot key", contest{
+			input:     keyed("hot.json", 100_000, func(*rand.Rand) string { return "hot" }),
+			flags:     byID,
+			peerFlags: upsert,
+		}),
 		matrix("5,000 files of 20 records", contest{input: tinyFiles(5000, 20), peerPipe: `cat "$0"/*`}),
 		{name: "A ten-line file", aim: 1, measure: contest{input: pets("ten.json", 10, "animalID")}.measure, quick: true},
 		matrix("gzip", contest{input: pets("pets.json.gz", medium, "animalID"), peerPipe: `gzip -dc "$0"`}),
@@ -103,10 +139,29 @@ func cases() []benchCase {
 		matrix("bzip2", contest{input: compressedBy("bzip2", ".bz2", few), peerPipe: `bzip2 -dc "$0"`}),
 		matrix("xz", contest{input: compressedBy("xz", ".xz", few), peerPipe: `xz -dc "$0"`}),
 		matrix("zip", contest{input: zipped(few), peerPipe: `gzip -dc <"$0"`}),
-		matrix("insert-new, half stored", contest{input: fewWithID, stored: new(pets("half.json", medium/2, "_id")), flags: []string{"--mode", "insert-new"}}),
-		matrix("delete", contest{input: fewWithID, stored: &fewWithID, flags: []string{"--mode", "delete"}, peerFlags: []string{"--mode", "delete"}}),
-		matrix("--newer-by, all changed", contest{input: revised(medium, "_id", 1), stored: &fewWithID, flags: []string{"--id", "_id", "--newer-by", "revision"}, peerFlags: upsert}),
-		matrix("--prune, 1% changed", contest{input: revised(medium, "_id", 100), stored: &fewWithID, flags: []string{"--id", "_id", "--prune"}, peerFlags: upsert}),
+		matrix("insert-new, half stored", contest{
+			input:  fewWithID,
+			stored: new(pets("half.json", medium/2, "_id")),
+			flags:  []string{"--mode", "insert-new"},
+		}),
+		matrix("delete", contest{
+			input:     fewWithID,
+			stored:    &fewWithID,
+			flags:     []string{"--mode", "delete"},
+			peerFlags: []string{"--mode", "delete"},
+		}),
+		matrix("--newer-by, all changed", contest{
+			input:     revised(medium, "_id", 1),
+			stored:    &fewWithID,
+			flags:     []string{"--id", "_id", "--newer-by", "revision"},
+			peerFlags: upsert,
+		}),
+		matrix("--prune, 1% changed", contest{
+			input:     revised(medium, "_id", 100),
+			stored:    &fewWithID,
+			flags:     []string{"--id", "_id", "--prune"},
+			peerFlags: upsert,
+		}),
 		shaping("--type", "intake=date,address.zip=string"),
 		shaping("--where", `age >= 0 && species != "fish"`),
 		shaping("--select", "name,age,address.city,notes"),
@@ -115,7 +170,10 @@ func cases() []benchCase {
 		shaping("--set", "batch.day=2031-02-03"),
 		shaping("--nested-arrays"),
 		matrix("Three secondary indexes", contest{input: few, indexes: []string{"name", "weight", "address.zip"}}),
-		matrix("Replica set of three", contest{input: pets("pets.json", 100_000, "animalID"), deployment: deployment{members: 3}}),
+		matrix("Replica set of three", contest{
+			input:      pets("pets.json", 100_000, "animalID"),
+			deployment: deployment{members: 3},
+		}),
 		matrix("20 ms of round trip", contest{input: few, deployment: deployment{delay: 20 * time.Millisecond}}),
 
 		{name: "Defaults against tuning", measure: measureTuning(deployment{})},

@@ -52,7 +52,8 @@ func orderLines(rows int) input {
 		order := (n - 2) / 5
 		random := rand.New(rand.NewPCG(uint64(n), 0))
 		return fmt.Sprintf("%d,customer %d,2031-02-%02d,city %d,SKU-%05d,%d,%d.%02d",
-			order, order*7919%50_000, 1+order%28, order%300, random.IntN(100_000), 1+random.IntN(9), random.IntN(200), random.IntN(100))
+			order, order*7919%50_000, 1+order%28, order%300, random.IntN(100_000),
+			1+random.IntN(9), random.IntN(200), random.IntN(100))
 	})
 }
 
@@ -61,7 +62,13 @@ func measureAgainstPlain(flags ...string) func(*bench) result {
 		return b.on(deployment{}, func(d *database) result {
 			path := b.make(orderLines(1_000_000))
 			t := b.alternate(d, b.runs, append([]string{path}, flags...), []string{path})
-			return result{ours: t[0], peer: t[1], peerName: "docload without", missed: t[0].wall > 1.3*t[1].wall, note: "1,000,000 rows; aim: within 30%"}
+			return result{
+				ours:     t[0],
+				peer:     t[1],
+				peerName: "docload without",
+				missed:   t[0].wall > 1.3*t[1].wall,
+				note:     "1,000,000 rows; aim: within 30%",
+			}
 		})
 	}
 }

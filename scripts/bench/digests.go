@@ -32,8 +32,14 @@ func nextDay(name string, isShuffled bool) input {
 func digestContest(in, peerInput input, flags ...string) contest {
 	keyed := append([]string{"--id", "_id"}, byDigest...)
 	return contest{
-		input: in, peerInput: &peerInput, stored: new(pets("keyed.json", large, "_id")), storeAs: keyed, flags: slices.Concat(keyed, flags),
-		peerFlags: []string{"--mode", "upsert"}, written: large / 100, once: true,
+		input:     in,
+		peerInput: &peerInput,
+		stored:    new(pets("keyed.json", large, "_id")),
+		storeAs:   keyed,
+		flags:     slices.Concat(keyed, flags),
+		peerFlags: []string{"--mode", "upsert"},
+		written:   large / 100,
+		once:      true,
 	}
 }
 
@@ -69,7 +75,13 @@ func measureBuildingDigests(b *bench) result {
 		args := []string{b.make(pets("keyed.json", large, "_id")), "--id", "_id"}
 		t := b.alternate(d, 3*b.runs, slices.Concat(args, byDigest), args)
 		cost := 100 * (t[0].wall/t[1].wall - 1)
-		return result{ours: t[0], peer: t[1], peerName: "docload without", missed: cost > 10, note: fmt.Sprintf("%+.1f%%; aim: at most 10%%", cost)}
+		return result{
+			ours:     t[0],
+			peer:     t[1],
+			peerName: "docload without",
+			missed:   cost > 10,
+			note:     fmt.Sprintf("%+.1f%%; aim: at most 10%%", cost),
+		}
 	})
 }
 
@@ -105,7 +117,14 @@ func measureFirestoreBill(b *bench) result {
 	defer stop()
 	check(os.Setenv("FIRESTORE_EMULATOR_HOST", front.Address))
 	const gone = 100
-	next := b.make(input{name: "next.json", write: sample.File{From: 1 + gone, Count: documents - gone, Record: func(n int) string { return revisedPet(n, 100).JSON("animalID") }}.Write})
+	next := b.make(input{
+		name: "next.json",
+		write: sample.File{
+			From:   1 + gone,
+			Count:  documents - gone,
+			Record: func(n int) string { return revisedPet(n, 100).JSON("animalID") },
+		}.Write,
+	})
 	t, summary := b.load("firestore://"+project, append(flags, next)...)
 	check(os.Setenv("FIRESTORE_EMULATOR_HOST", emulator.Address))
 	mustUseDigests(summary)
@@ -120,5 +139,10 @@ func measureFirestoreBill(b *bench) result {
 		sum = sum.Plus(front.Counts(name))
 	}
 	share := float64(documents*writePrice) / float64(sum.Reads*readPrice+sum.Writes*writePrice+sum.Deletes*deletePrice)
-	return result{ours: t, missed: share < 50, note: fmt.Sprintf("%d reads, %d writes and %d deletes cost 1/%.0f of writing all; aim: 1/50", sum.Reads, sum.Writes, sum.Deletes, share)}
+	return result{
+		ours:   t,
+		missed: share < 50,
+		note: fmt.Sprintf("%d reads, %d writes and %d deletes cost 1/%.0f of writing all; aim: 1/50",
+			sum.Reads, sum.Writes, sum.Deletes, share),
+	}
 }

@@ -116,6 +116,7 @@ func measureFirestoreUpdate(b *bench) result {
 	t, update := b.load("firestore://"+project, b.make(revised(firestoreDocuments, "animalID", 100)), "--id", "animalID")
 	return result{
 		ours: t, missed: update.Written != firestoreDocuments/100 || first.Billing.Reads*50 > firestoreDocuments,
-		note: fmt.Sprintf("%d writes and %d for the history; the first load made %d reads", update.Written, update.Billing.Writes-update.Written, first.Billing.Reads),
+		note: fmt.Sprintf("%d writes and %d for the history; the first load made %d reads",
+			update.Written, update.Billing.Writes-update.Written, first.Billing.Reads),
 	}
 }

@@ -11,7 +11,13 @@ func measureHistory(b *bench) result {
 		path := b.make(pets("pets.json", large, "animalID"))
 		t := b.alternate(d, 3*b.runs, []string{path}, []string{path, "--no-history"})
 		cost := 100 * (t[0].wall/t[1].wall - 1)
-		return result{ours: t[0], peer: t[1], peerName: "docload --no-history", missed: cost >= 3, note: fmt.Sprintf("%+.1f%%; aim: under 3%%", cost)}
+		return result{
+			ours:     t[0],
+			peer:     t[1],
+			peerName: "docload --no-history",
+			missed:   cost >= 3,
+			note:     fmt.Sprintf("%+.1f%%; aim: under 3%%", cost),
+		}
 	})
 }
 
@@ -31,7 +37,8 @@ func measureManyFiles(b *bench) result {
 		many := b.alternate(d, b.runs, []string{b.make(tinyFiles(50_000, 2))})[0]
 		return result{
 			ours: many, missed: many.cpu > 12*few.cpu || many.peakMB >= memoryAim,
-			note: fmt.Sprintf("50,000 files take %.1f times the %.2f s of CPU of 5,000; aim: 12, in under 128 MB", many.cpu/few.cpu, few.cpu),
+			note: fmt.Sprintf("50,000 files take %.1f times the %.2f s of CPU of 5,000; aim: 12, in under 128 MB",
+				many.cpu/few.cpu, few.cpu),
 		}
 	})
 }
@@ -41,7 +48,9 @@ func measureLongHistory(b *bench) result {
 		b.load(d.url, b.make(tinyFiles(100_000, 1)))
 		var timings []timing
 		for run := range b.runs {
-			t, _ := b.load(d.url, b.make(lines(fmt.Sprintf("new_%d.json", run), 10, func(n int) string { return fmt.Sprintf(`{"run":%d,"n":%d}`, run, n) })))
+			t, _ := b.load(d.url, b.make(lines(fmt.Sprintf("new_%d.json", run), 10, func(n int) string {
+				return fmt.Sprintf(`{"run":%d,"n":%d}`, run, n)
+			})))
 			timings = append(timings, t)
 		}
 		t := median(timings)
@@ -63,5 +72,9 @@ func measureIdleDay(b *bench) result {
 	source := filepath.Join(b.dir, "inputs", "{date}", "*.json")
 	b.load(url, source, "--id", "k", "--date", dayBefore(days-1)+"..today")
 	t, idle := b.load(url, source, "--id", "k")
-	return result{ours: t, missed: idle.Read > 0 || idle.Billing.Reads >= 100, note: fmt.Sprintf("%d reads, with 2,190 files loaded; aim: under 100", idle.Billing.Reads)}
+	return result{
+		ours:   t,
+		missed: idle.Read > 0 || idle.Billing.Reads >= 100,
+		note:   fmt.Sprintf("%d reads, with 2,190 files loaded; aim: under 100", idle.Billing.Reads),
+	}
 }

@@ -30,7 +30,9 @@ func pets(name string, count int, idField string) input {
 
 // revised are pets of which one in every so many has changed.
 func revised(count int, idField string, every int) input {
-	return lines(fmt.Sprintf("revised-%d-%d.json", count, every), count, func(n int) string { return revisedPet(n, every).JSON(idField) })
+	return lines(fmt.Sprintf("revised-%d-%d.json", count, every), count, func(n int) string {
+		return revisedPet(n, every).JSON(idField)
+	})
 }
 
 func revisedPet(n, every int) sample.Pet {
@@ -42,7 +44,12 @@ func revisedPet(n, every int) sample.Pet {
 }
 
 func petsCSV(name string, count int) input {
-	return input{name, sample.File{Head: sample.CSVHeader, From: 1, Count: count, Record: func(n int) string { return sample.NewPet(n).CSV() }}.Write}
+	return input{name, sample.File{
+		Head:   sample.CSVHeader,
+		From:   1,
+		Count:  count,
+		Record: func(n int) string { return sample.NewPet(n).CSV() },
+	}.Write}
 }
 
 func petsArray(count int) input {
@@ -51,7 +58,13 @@ func petsArray(count int) input {
 }
 
 func petsXML(count int) input {
-	return input{"pets.xml", sample.File{Head: "<pets>\n", Tail: "</pets>", From: 1, Count: count, Record: func(n int) string { return sample.NewPet(n).XML() }}.Write}
+	return input{"pets.xml", sample.File{
+		Head:   "<pets>\n",
+		Tail:   "</pets>",
+		From:   1,
+		Count:  count,
+		Record: func(n int) string { return sample.NewPet(n).XML() },
+	}.Write}
 }
 
 // readings are those of 100 sensors that each report every ten seconds, in the order of time.
@@ -62,7 +75,8 @@ func readings(count int) input {
 		r := sample.Random(n)
 		at := start.Add(time.Duration(n) * 10 * time.Second / sensors)
 		return fmt.Sprintf(`{"at":{"$date":%q},"sensor":{"id":%d,"site":"north"},"temperature":%.2f,"humidity":%d,"pressure":%.1f,"state":%q}`,
-			at.Format("2006-01-02T15:04:05.000Z"), n%sensors, 15+10*r.Float64(), 30+r.IntN(40), 990+40*r.Float64(), sample.Words(r, 1))
+			at.Format("2006-01-02T15:04:05.000Z"), n%sensors, 15+10*r.Float64(),
+			30+r.IntN(40), 990+40*r.Float64(), sample.Words(r, 1))
 	})
 }
 
@@ -183,6 +197,7 @@ func zipped(in input) input {
 		file := must(os.Create(path))
 		dir := path + ".members"
 		archive := zip.NewWriter(file)
-		return cmp.Or(os.Mkdir(dir, 0o755), in.write(filepath.Join(dir, in.name)), archive.AddFS(os.DirFS(dir)), archive.Close(), file.Close())
+		return cmp.Or(os.Mkdir(dir, 0o755), in.write(filepath.Join(dir, in.name)),
+			archive.AddFS(os.DirFS(dir)), archive.Close(), file.Close())
 	}}
 }

@@ -67,11 +67,16 @@ func (d deployment) start() *database {
 	if d.delay > 0 {
 		cluster.Hosts = proxy.Address
 	}
-	return &database{url: "mongodb://" + cluster.Hosts + "/bench", servers: cluster.Servers, db: client.Database("bench"), stop: func() {
-		check(client.Disconnect(ctx))
-		proxy.Close()
-		cluster.Stop()
-	}}
+	return &database{
+		url:     "mongodb://" + cluster.Hosts + "/bench",
+		servers: cluster.Servers,
+		db:      client.Database("bench"),
+		stop: func() {
+			check(client.Disconnect(ctx))
+			proxy.Close()
+			cluster.Stop()
+		},
+	}
 }
 
 func (d *database) reset(indexes []string) {
@@ -116,7 +121,8 @@ func (b *bench) load(url string, args ...string) (timing, loader.Summary) {
 }
 
 func (b *bench) loadInto(url, collection string, args ...string) (timing, loader.Summary) {
-	p := start(b.dir, slices.Concat([]string{b.docload, "load", "--json", "--quiet", "--to", url, "--collection", collection}, args)...)
+	p := start(b.dir,
+		slices.Concat([]string{b.docload, "load", "--json", "--quiet", "--to", url, "--collection", collection}, args)...)
 	t := p.wait(0)
 	var summary loader.Summary
 	check(json.Unmarshal(p.stdout.Bytes(), &summary))
@@ -162,7 +168,8 @@ func (c contest) measure(b *bench) (r result) {
 	peerPath := b.make(*cmp.Or(c.peerInput, &c.input))
 	runPeer := func(workers string) timing {
 		c.prepare(b, d)
-		line := slices.Concat([]string{must(testenv.Tool("mongoimport")), "--quiet", "--uri", d.url, "-c", collection, "-j", workers}, c.peerFlags)
+		line := slices.Concat([]string{must(testenv.Tool("mongoimport")),
+			"--quiet", "--uri", d.url, "-c", collection, "-j", workers}, c.peerFlags)
 		if c.peerPipe != "" {
 			line = append([]string{"sh", "-c", c.peerPipe + ` | "$@"`, peerPath}, line...)
 		} else {

@@ -54,7 +54,11 @@ func (p *process) wait(exitCode int) timing {
 	if p.ProcessState.ExitCode() != exitCode {
 		check(fmt.Errorf("%q ended with %v: %s", p.Args, p.ProcessState, cmp.Or(p.stderr.String(), fmt.Sprint(err))))
 	}
-	return timing{wall: wall.Seconds(), cpu: (p.ProcessState.UserTime() + p.ProcessState.SystemTime()).Seconds(), peakMB: <-p.peak}
+	return timing{
+		wall:   wall.Seconds(),
+		cpu:    (p.ProcessState.UserTime() + p.ProcessState.SystemTime()).Seconds(),
+		peakMB: <-p.peak,
+	}
 }
 
 func timed(work func()) timing {

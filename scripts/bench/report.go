@@ -52,8 +52,10 @@ func (r result) row(c benchCase) string {
 	}
 	note, _, _ := strings.Cut(r.note, aimMark)
 	return "| " + strings.Join([]string{
-		c.name, figure("%.2f", r.ours.wall), figure("%.1f", r.ours.cpu), figure("%.1f", r.ours.serverCPU), figure("%.0f", float64(r.ours.peakMB)),
-		r.peerName, figure("%.2f", r.peer.wall), figure("%.1f", r.peer.cpu), figure("%.1f×", r.speedUp()), figure("%.2f", r.floor.wall),
+		c.name, figure("%.2f", r.ours.wall), figure("%.1f", r.ours.cpu), figure("%.1f",
+			r.ours.serverCPU), figure("%.0f", float64(r.ours.peakMB)),
+		r.peerName, figure("%.2f", r.peer.wall), figure("%.1f",
+			r.peer.cpu), figure("%.1f×", r.speedUp()), figure("%.2f", r.floor.wall),
 		strings.TrimSuffix(note, "; "),
 	}, " | ") + " |"
 }
@@ -119,7 +121,8 @@ func chart(rows []string) string {
 		fmt.Fprintf(&bars, `<text x="%d" y="%d" text-anchor="end">%s</text>`+"\n", left-10, y+21, cells[0])
 		for i, bar := range [][3]string{{cells[1], "docload", "#0b7a75"}, {cells[6], cells[5], "#a9b1b7"}} {
 			seconds := must(strconv.ParseFloat(bar[0], 64))
-			fmt.Fprintf(&bars, `<rect x="%d" y="%d" width="%.0f" height="15" fill="%s"/><text x="%.0f" y="%d">%.1f s  %s</text>`+"\n",
+			fmt.Fprintf(&bars,
+				`<rect x="%d" y="%d" width="%.0f" height="15" fill="%s"/><text x="%.0f" y="%d">%.1f s  %s</text>`+"\n",
 				left, y+17*i, seconds*pixelsPerSecond, bar[2], left+6+seconds*pixelsPerSecond, y+17*i+12, seconds, bar[1])
 		}
 		y += step

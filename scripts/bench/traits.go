@@ -67,8 +67,9 @@ func measureExport(b *bench) result {
 		ours := filepath.Join(b.dir, "inputs", "ours.json")
 		theirs := filepath.Join(b.dir, "inputs", "theirs.json")
 		r := result{
-			ours:     b.repeat(b.runs, b.docload, "export", "-q", "--from", d.url, "-c", collection, "-o", ours),
-			peer:     b.repeat(b.runs, must(testenv.Tool("mongoexport")), "--quiet", "--uri", d.url, "-c", collection, "-o", theirs),
+			ours: b.repeat(b.runs, b.docload, "export", "-q", "--from", d.url, "-c", collection, "-o", ours),
+			peer: b.repeat(b.runs, must(testenv.Tool("mongoexport")),
+				"--quiet", "--uri", d.url, "-c", collection, "-o", theirs),
 			peerName: "mongoexport",
 		}
 		if exportChecksum(ours) != exportChecksum(theirs) {
@@ -91,7 +92,8 @@ func measureTuning(where deployment) func(*bench) result {
 	return func(b *bench) result {
 		return b.on(where, func(d *database) result {
 			path := b.make(pets("pets.json", large, "animalID"))
-			variants := [][]string{{path}, {path, "--workers", "2"}, {path, "--workers", "4"}, {path, "--workers", "16"}, {path, "--workers", "32"}}
+			variants := [][]string{{path}, {path, "--workers", "2"},
+				{path, "--workers", "4"}, {path, "--workers", "16"}, {path, "--workers", "32"}}
 			timings := b.alternate(d, b.runs, variants...)
 			best := 1
 			for i := 1; i < len(timings); i++ {
@@ -113,7 +115,8 @@ func measureScaling(b *bench) result {
 		ten := b.alternate(d, 1, []string{b.make(pets("ten.json", 10*large, "animalID"))})[0]
 		return result{
 			ours: ten, missed: ten.wall > 11*one.wall || ten.peakMB >= memoryAim,
-			note: fmt.Sprintf("%.1f times the %.2f s of 500,000, which took %d MB and %.1f s of server CPU; aim: 11", ten.wall/one.wall, one.wall, one.peakMB, one.serverCPU),
+			note: fmt.Sprintf("%.1f times the %.2f s of 500,000, which took %d MB and %.1f s of server CPU; aim: 11",
+				ten.wall/one.wall, one.wall, one.peakMB, one.serverCPU),
 		}
 	})
 }
@@ -145,7 +148,11 @@ func measureLargePrune(b *bench) result {
 		record := func(n int) string { return fmt.Sprintf(`{"_id":%d,"v":1}`, n) }
 		b.load(d.url, b.make(lines("before.json", keys+stale, record)))
 		t, summary := b.load(d.url, b.make(lines("after.json", keys, record)), "--prune")
-		return result{ours: t, missed: t.peakMB >= 512 || summary.Pruned != stale, note: fmt.Sprintf("pruned %d; aim: under 512 MB", summary.Pruned)}
+		return result{
+			ours:   t,
+			missed: t.peakMB >= 512 || summary.Pruned != stale,
+			note:   fmt.Sprintf("pruned %d; aim: under 512 MB", summary.Pruned),
+		}
 	})
 }
 
@@ -208,8 +215,11 @@ func measureRemote(protocol string) func(*bench) result {
 			}
 			t := b.alternate(d, b.runs, []string{url}, []string{path})
 			return result{
-				ours: t[0], peer: t[1], peerName: "docload, local file", missed: t[0].wall > 1.15*t[1].wall || t[0].peakMB >= memoryAim,
-				note: "aim: within 15%",
+				ours:     t[0],
+				peer:     t[1],
+				peerName: "docload, local file",
+				missed:   t[0].wall > 1.15*t[1].wall || t[0].peakMB >= memoryAim,
+				note:     "aim: within 15%",
 			}
 		})
 	}
@@ -223,7 +233,8 @@ func measureFeed(perSecond int, duration time.Duration) func(*bench) result {
 			stream := must(os.ReadFile(b.make(pets("pets.json.zz", perStream, "animalID"))))
 			listener := must(net.Listen("tcp", "127.0.0.1:0"))
 			defer listener.Close()
-			p := start(b.dir, b.docload, "load", "-q", "tcp://"+listener.Addr().String(), "--to", d.url, "-c", collection, "--spool-size", "256MB")
+			p := start(b.dir, b.docload, "load", "-q", "tcp://"+listener.Addr().String(),
+				"--to", d.url, "-c", collection, "--spool-size", "256MB")
 			conn := must(listener.Accept())
 			sent, earlyPeak := 0, 0
 			for ; time.Since(p.started) < duration; sent += perStream {

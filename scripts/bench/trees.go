@@ -47,7 +47,8 @@ func measureSubcollections(b *bench) result {
 	for range 3 * b.runs {
 		for i, into := range []string{treePattern, collection} {
 			project, _ := newProject()
-			timings[i] = append(timings[i], b.timeOn(emulator, b.docload, "load", "-q", path, "--to", "firestore://"+project, "-c", into, "--id", "animalID"))
+			timings[i] = append(timings[i],
+				b.timeOn(emulator, b.docload, "load", "-q", path, "--to", "firestore://"+project, "-c", into, "--id", "animalID"))
 		}
 	}
 	r := result{ours: median(timings[0]), peer: median(timings[1]), peerName: "docload, one collection"}
@@ -68,11 +69,18 @@ type tree struct {
 func newTree(b *bench) *tree {
 	const owners, pets = 1000, 4000
 	path := b.make(ownedPets(pets, owners))
-	t := &tree{bench: b, emulator: freshEmulator(b, path), dump: filepath.Join(filepath.Dir(path), "dump"), backup: filepath.Join(filepath.Dir(path), "backup.json")}
+	t := &tree{
+		bench:    b,
+		emulator: freshEmulator(b, path),
+		dump:     filepath.Join(filepath.Dir(path), "dump"),
+		backup:   filepath.Join(filepath.Dir(path), "backup.json"),
+	}
 	var client *sdk.Client
 	t.project, client = newProject()
 	b.loadInto("firestore://"+t.project, treePattern, path, "--id", "animalID", "--no-history")
-	b.loadInto("firestore://"+t.project, "owners", b.make(lines("owners.json", owners, func(n int) string { return fmt.Sprintf(`{"_id":"o%d","n":%d}`, n-1, n) })), "--no-history")
+	b.loadInto("firestore://"+t.project, "owners", b.make(lines("owners.json", owners, func(n int) string {
+		return fmt.Sprintf(`{"_id":"o%d","n":%d}`, n-1, n)
+	})), "--no-history")
 	t.checksum = treeChecksum(client)
 	return t
 }
@@ -89,10 +97,18 @@ func treeChecksum(client *sdk.Client) (sum uint64) {
 
 // runNode gives the tool a key that opens nothing, as it will not start without one.
 func (t *tree) runNode(tool, project string, flags ...string) timing {
-	key := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(must(rsa.GenerateKey(rand.Reader, 2048))))})
+	key := pem.EncodeToMemory(&pem.Block{
+		Type:  "PRIVATE KEY",
+		Bytes: must(x509.MarshalPKCS8PrivateKey(must(rsa.GenerateKey(rand.Reader, 2048)))),
+	})
 	account := filepath.Join(t.dir, "account.json")
-	check(os.WriteFile(account, must(json.Marshal(map[string]string{"project_id": project, "private_key": string(key), "client_email": "dummy@example.com"})), 0o600))
-	return t.timeOn(t.emulator, append([]string{must(testenv.Tool(tool)), "--accountCredentials", account, "--backupFile", t.backup}, flags...)...)
+	check(os.WriteFile(account, must(json.Marshal(map[string]string{
+		"project_id":   project,
+		"private_key":  string(key),
+		"client_email": "dummy@example.com",
+	})), 0o600))
+	return t.timeOn(t.emulator,
+		append([]string{must(testenv.Tool(tool)), "--accountCredentials", account, "--backupFile", t.backup}, flags...)...)
 }
 
 func (t *tree) export() (ours, peer timing) {
@@ -117,7 +133,12 @@ func (t *tree) measure(both func() (ours, peer timing)) result {
 	for i := range t.runs {
 		ours[i], peers[i] = both()
 	}
-	return result{ours: median(ours), peer: median(peers), peerName: "node-firestore-import-export", note: "1,000 documents with 4,000 below them"}
+	return result{
+		ours:     median(ours),
+		peer:     median(peers),
+		peerName: "node-firestore-import-export",
+		note:     "1,000 documents with 4,000 below them",
+	}
 }
 
 func (t *tree) close() {
@@ -174,6 +195,10 @@ func measureNestedBackup(b *bench) result {
 			}
 			return t
 		})
-		return result{ours: t, missed: t.peakMB >= 128, note: fmt.Sprintf("%.2f GB; aim: under 128 MB", float64(must(os.Stat(path)).Size())/1e9)}
+		return result{
+			ours:   t,
+			missed: t.peakMB >= 128,
+			note:   fmt.Sprintf("%.2f GB; aim: under 128 MB", float64(must(os.Stat(path)).Size())/1e9),
+		}
 	})
 }

@@ -29,7 +29,9 @@ func petsWorkbook(count int) input {
 	return input{"pets.xlsx", func(path string) error {
 		file := must(os.Create(path))
 		archive := zip.NewWriter(file)
-		archive.RegisterCompressor(zip.Deflate, func(to io.Writer) (io.WriteCloser, error) { return flate.NewWriter(to, flate.DefaultCompression) })
+		archive.RegisterCompressor(zip.Deflate, func(to io.Writer) (io.WriteCloser, error) {
+			return flate.NewWriter(to, flate.DefaultCompression)
+		})
 		for name, text := range workbookFrame {
 			must(io.WriteString(must(archive.Create(name)), text))
 		}

@@ -37,7 +37,8 @@ func demo() error {
 	for _, step := range [][2]string{
 		{"Load three indexed, compressed files.", "load 'examples/data/pets_{index}.json.gz' --id animalID --to" + pets},
 		{"The same command again has nothing to do.", "load 'examples/data/pets_{index}.json.gz' --id animalID --to" + pets},
-		{"Rerun one file: it is compared, and nothing is written.", "load 'examples/data/pets_{index}.json.gz' --index 2 --force --id animalID --to" + pets},
+		{"Rerun one file: it is compared, and nothing is written.",
+			"load 'examples/data/pets_{index}.json.gz' --index 2 --force --id animalID --to" + pets},
 		{"The history is in the database.", "status --to" + pets},
 		{"So are the pets.", "export --limit 3 --select name,species,address.city --from" + pets},
 	} {

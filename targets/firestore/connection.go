@@ -20,7 +20,8 @@ import (
 func dial(ctx context.Context, emulator string, forEmulator ...grpc.DialOption) (*apiv1.Client, error) {
 	anySize := grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32))
 	const connections = 4 // each carries up to 100 calls, but one TCP window
-	settings := []option.ClientOption{option.WithGRPCDialOption(anySize), option.WithGRPCConnectionPool(connections), option.WithTelemetryDisabled()}
+	settings := []option.ClientOption{option.WithGRPCDialOption(anySize),
+		option.WithGRPCConnectionPool(connections), option.WithTelemetryDisabled()}
 	if emulator != "" { // which apiv1 does not honour by itself
 		plain := []grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(), anySize}
 		conn, err := grpc.NewClient("passthrough:///"+strings.TrimPrefix(emulator, "http://"), append(plain, forEmulator...)...)
@@ -31,7 +32,8 @@ func dial(ctx context.Context, emulator string, forEmulator ...grpc.DialOption) 
 	}
 	client, err := apiv1.NewClient(ctx, settings...)
 	if err != nil {
-		return nil, fmt.Errorf("no credentials for Firestore; set GOOGLE_APPLICATION_CREDENTIALS or run gcloud auth application-default login: %w", err)
+		return nil, fmt.Errorf("no credentials for Firestore; "+
+			"set GOOGLE_APPLICATION_CREDENTIALS or run gcloud auth application-default login: %w", err)
 	}
 	*client.CallOptions = apiv1.CallOptions{} // its own retries would report a spent quota as a time-out
 	return client, nil

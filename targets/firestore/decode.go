@@ -58,7 +58,10 @@ func (m Model) appendDecodedField(dst, name []byte, value *pb.Value) []byte {
 	case *pb.Value_TimestampValue:
 		dst, kind = native.AppendTime(dst, v.TimestampValue.AsTime(), name)
 	case *pb.Value_GeoPointValue:
-		dst, kind = native.AppendGeoPoint(dst, document.GeoPoint{Latitude: v.GeoPointValue.GetLatitude(), Longitude: v.GeoPointValue.GetLongitude()})
+		dst, kind = native.AppendGeoPoint(dst, document.GeoPoint{
+			Latitude:  v.GeoPointValue.GetLatitude(),
+			Longitude: v.GeoPointValue.GetLongitude(),
+		})
 	case *pb.Value_ReferenceValue:
 		target := reference([]byte(v.ReferenceValue), m.database)
 		dst = append(dst, target.Data...)

@@ -81,7 +81,8 @@ func isTokenOutage(message string) bool {
 
 // isAboutSize has only the text to go by: size shares its codes with quota and with bad documents.
 func isAboutSize(message string) bool {
-	for _, phrase := range []string{"message exceeds maximum size", "larger than max", "payload size exceeds", "Transaction too big"} {
+	for _, phrase := range []string{"message exceeds maximum size",
+		"larger than max", "payload size exceeds", "Transaction too big"} {
 		if strings.Contains(message, phrase) {
 			return true
 		}

@@ -107,7 +107,8 @@ func appendIDText(dst []byte, v bsoncore.Value) ([]byte, error) {
 			return document.AppendUUID(dst, id), nil
 		}
 	}
-	return dst, fmt.Errorf("a Firestore ID cannot be made of this %s; name fields that hold text or numbers with --id", document.Kind(v))
+	return dst, fmt.Errorf("a Firestore ID cannot be made of this %s; name fields that hold text or numbers with --id",
+		document.Kind(v))
 }
 
 func isReserved(name []byte) bool {

@@ -84,7 +84,9 @@ func (t *Target) guard(ctx context.Context, writes []encodedWrite) (changes []bo
 
 func wouldChange(w *target.Write, stored bsoncore.Document) bool {
 	if w.Mask != nil {
-		return slices.ContainsFunc(w.Mask, func(path []string) bool { return !w.Doc.Lookup(path...).Equal(stored.Lookup(path...)) })
+		return slices.ContainsFunc(w.Mask, func(path []string) bool {
+			return !w.Doc.Lookup(path...).Equal(stored.Lookup(path...))
+		})
 	}
 	return w.Op == target.Delete || !bytes.Equal(document.Body(w.Doc), document.Body(stored))
 }

@@ -54,7 +54,8 @@ func (m Model) Name() string {
 func (m Model) keyAt(path []byte) ([]byte, error) {
 	key, isBelow := bytes.CutPrefix(path, []byte(m.collection+"/"))
 	if !isBelow || bytes.Count(key, []byte("/"))%2 != 0 || !m.hasShape(key) {
-		return nil, fmt.Errorf("%.200q is not the path of a document in %s; mend it, or load it into its own collection", path, m.path)
+		return nil, fmt.Errorf("%.200q is not the path of a document in %s; mend it, or load it into its own collection",
+			path, m.path)
 	}
 	for step := range bytes.SplitSeq(key, []byte("/")) {
 		if err := checkID(step); err != nil {

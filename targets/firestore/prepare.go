@@ -60,7 +60,8 @@ func (m Model) Prepare(dst []byte, id bsoncore.Value, record []byte, values *doc
 		return dst, 0, document.Errorf(string(p.path), "%v", err)
 	}
 	if p.stored > maxDocumentBytes {
-		return dst, 0, document.Errorf(largestField(record), "the document has %d bytes and Firestore stores at most %d; split it, or --omit this, its largest field", p.stored, maxDocumentBytes)
+		return dst, 0, document.Errorf(largestField(record), "the document has %d bytes and Firestore stores at most %d; "+
+			"split it, or --omit this, its largest field", p.stored, maxDocumentBytes)
 	}
 	dst = document.Close(p.out, start)
 	p.out = nil
@@ -117,7 +118,8 @@ func (p *preparer) field(field document.Field, depth int) error {
 		return p.scalar(field.Name, v)
 	}
 	if depth == maxDepth {
-		return fmt.Errorf("nested more than the %d levels that Firestore stores; flatten it, or keep it as text with --type PATH=string", maxDepth)
+		return fmt.Errorf("nested more than the %d levels that Firestore stores; "+
+			"flatten it, or keep it as text with --type PATH=string", maxDepth)
 	}
 	var start int
 	p.out, start = document.Open(document.AppendHeader(p.out, v.Type, field.Name))
@@ -128,7 +130,8 @@ func (p *preparer) field(field document.Field, depth int) error {
 	} else {
 		for item := range document.Fields(v.Data) {
 			if item.Value.Type == bsoncore.TypeArray {
-				return errors.New(`an array cannot stand directly in an array in Firestore; --nested-arrays stores the inner one as {"values":[…]}`)
+				return errors.New(`an array cannot stand directly in an array in Firestore; ` +
+					`--nested-arrays stores the inner one as {"values":[…]}`)
 			}
 			if err := p.field(item, depth+1); err != nil {
 				return err
@@ -192,7 +195,8 @@ func (p *preparer) timeOrBytes(name []byte, v bsoncore.Value) error {
 	}
 	if path, ok := document.AsReference(v); ok {
 		steps := bytes.Split(path, []byte("/"))
-		if len(steps)%2 != 0 && !isFullName(path) || slices.ContainsFunc(steps, func(step []byte) bool { return checkID(step) != nil }) {
+		if len(steps)%2 != 0 && !isFullName(path) ||
+			slices.ContainsFunc(steps, func(step []byte) bool { return checkID(step) != nil }) {
 			return errors.New("a reference is the path of a document, such as pets/7")
 		}
 		p.values += len(p.root)/wirePerValue + 1
@@ -217,10 +221,12 @@ func (p *preparer) timeOrBytes(name []byte, v bsoncore.Value) error {
 
 func (p *preparer) vector(name []byte, numbers []float64) error {
 	if len(numbers) == 0 || len(numbers) > maxDimensions {
-		return fmt.Errorf("a vector in Firestore has from 1 to %d numbers, and this one has %d; mend it, or store it as a plain array", maxDimensions, len(numbers))
+		return fmt.Errorf("a vector in Firestore has from 1 to %d numbers, and this one has %d; "+
+			"mend it, or store it as a plain array", maxDimensions, len(numbers))
 	}
 	if i := slices.IndexFunc(numbers, math.IsNaN); i >= 0 {
-		return fmt.Errorf("a vector in Firestore holds only numbers, and number %d of this one is NaN; mend it, or store it as a plain array", i+1)
+		return fmt.Errorf("a vector in Firestore holds only numbers, and number %d of this one is NaN; "+
+			"mend it, or store it as a plain array", i+1)
 	}
 	const valuesOfMap = 2
 	p.values += valuesOfMap + len(numbers)/4 // the tags around a number are short

@@ -85,7 +85,9 @@ func (t *Target) Count(ctx context.Context) (int64, error) {
 }
 
 // query runs one query on the collection, and returns how many documents it visited.
-func (t *Target) query(ctx context.Context, query *pb.StructuredQuery, visit func(*pb.RunQueryResponse) error) (n int64, err error) {
+func (t *Target) query(
+	ctx context.Context, query *pb.StructuredQuery, visit func(*pb.RunQueryResponse) error,
+) (n int64, err error) {
 	request := &pb.RunQueryRequest{Parent: t.parent(), QueryType: &pb.RunQueryRequest_StructuredQuery{StructuredQuery: query}}
 	var visitErr error
 	err = t.call(ctx, func(ctx context.Context, client *apiv1.Client) error {
@@ -132,7 +134,10 @@ func (t *Target) first(ctx context.Context, count int64, fields []string) (docs 
 // Collections implements target.Lister. It includes those whose documents only have subcollections.
 func (d *Database) Collections(ctx context.Context) (names, _ []string, err error) {
 	err = d.call(ctx, func(ctx context.Context, client *apiv1.Client) error {
-		for name, err := range client.ListCollectionIds(ctx, &pb.ListCollectionIdsRequest{Parent: d.base.root(), PageSize: 1000}).All() {
+		for name, err := range client.ListCollectionIds(ctx, &pb.ListCollectionIdsRequest{
+			Parent:   d.base.root(),
+			PageSize: 1000,
+		}).All() {
 			if err != nil {
 				return err
 			}
@@ -170,7 +175,9 @@ func (t *Target) Fetch(ctx context.Context, lookup target.Lookup, visit func(tar
 }
 
 // batchGet visits the responses that hold a document.
-func (t *Target) batchGet(ctx context.Context, request *pb.BatchGetDocumentsRequest, visit func(*pb.BatchGetDocumentsResponse)) error {
+func (t *Target) batchGet(
+	ctx context.Context, request *pb.BatchGetDocumentsRequest, visit func(*pb.BatchGetDocumentsResponse),
+) error {
 	err := t.call(ctx, func(ctx context.Context, client *apiv1.Client) error {
 		stream, err := client.BatchGetDocuments(ctx, request)
 		for err == nil {

@@ -44,7 +44,8 @@ func (t *Target) Scan(ctx context.Context, scan target.Scan, visit func(target.S
 	case scan.Query != nil:
 		return unsupported("--query is for MongoDB; on Firestore filter with --date-field, --since and --until")
 	case scan.DateField != "" && (scan.Descendants || t.shape != nil):
-		return unsupported("--date-field filters one collection, and not subcollections; name one with --collection, and leave --recursive out")
+		return unsupported("--date-field filters one collection, and not subcollections; " +
+			"name one with --collection, and leave --recursive out")
 	case scan.Descendants && t.shape != nil:
 		return unsupported("--recursive needs a collection with no placeholder, such as " + t.collection)
 	case scan.KeysOnly:
@@ -53,7 +54,9 @@ func (t *Target) Scan(ctx context.Context, scan target.Scan, visit func(target.S
 	return t.scan(ctx, scan, nil, visit)
 }
 
-func (t *Target) scan(ctx context.Context, scan target.Scan, fields *pb.StructuredQuery_Projection, visit func(target.Stored) error) error {
+func (t *Target) scan(
+	ctx context.Context, scan target.Scan, fields *pb.StructuredQuery_Projection, visit func(target.Stored) error,
+) error {
 	const largestPage = 2000
 	last := []byte(scan.After)
 	var passedOver int64    // documents of other shapes; each makes the pages larger
@@ -88,7 +91,8 @@ func (t *Target) pageAfter(scan target.Scan, last bsoncore.Document) *pb.Structu
 	if scan.DateField != "" {
 		names := strings.Split(scan.DateField, ".")
 		field := fieldPath(names)
-		filters := []*pb.StructuredQuery_Filter{filter(field, pb.StructuredQuery_FieldFilter_GREATER_THAN_OR_EQUAL, timeValue(scan.Since))}
+		filters := []*pb.StructuredQuery_Filter{filter(field,
+			pb.StructuredQuery_FieldFilter_GREATER_THAN_OR_EQUAL, timeValue(scan.Since))}
 		if !scan.Until.IsZero() {
 			filters = append(filters, filter(field, pb.StructuredQuery_FieldFilter_LESS_THAN, timeValue(scan.Until)))
 		}

@@ -65,7 +65,8 @@ func (t *Target) batchWrite(ctx context.Context, writes []encodedWrite) error {
 		return classify(err)
 	}
 	if len(response.GetStatus()) != len(writes) {
-		return target.Faultf(target.Transient, "the server gave %d outcomes for %d writes", len(response.GetStatus()), len(writes))
+		return target.Faultf(target.Transient, "the server gave %d outcomes for %d writes",
+			len(response.GetStatus()), len(writes))
 	}
 	for i, outcome := range response.GetStatus() {
 		w := writes[i]

@@ -77,7 +77,13 @@ func (t *Target) Inspect(ctx context.Context, create bool) (found target.Collect
 			return nil
 		}
 		c := t.server.created(t.name)
-		found = target.Collection{ID: c.id, HistoryID: historyID, Empty: len(c.docs) == 0, NoIDs: c.rules.TimeField != "", TimeField: c.rules.TimeField}
+		found = target.Collection{
+			ID:        c.id,
+			HistoryID: historyID,
+			Empty:     len(c.docs) == 0,
+			NoIDs:     c.rules.TimeField != "",
+			TimeField: c.rules.TimeField,
+		}
 		for _, field := range c.rules.Unique {
 			found.Unique = append(found.Unique, []string{field})
 		}
@@ -155,7 +161,8 @@ func (t *Target) Scan(ctx context.Context, scan target.Scan, visit func(target.S
 		doc := stored.Doc
 		wasVisited := scan.After != nil && keyOf(document.ID(doc)) <= keyOf(document.ID(scan.After))
 		id := document.ID(doc).Data
-		isOutside := scan.FirstID.Type != 0 && (bytes.Compare(id, scan.FirstID.Data) < 0 || bytes.Compare(id, scan.LastID.Data) > 0)
+		isOutside := scan.FirstID.Type != 0 &&
+			(bytes.Compare(id, scan.FirstID.Data) < 0 || bytes.Compare(id, scan.LastID.Data) > 0)
 		return wasVisited || isOutside || !isInPeriod(doc, scan)
 	})
 	if scan.Limit > 0 {
@@ -182,7 +189,13 @@ func isInPeriod(doc []byte, scan target.Scan) bool {
 func (t *Target) Write(ctx context.Context, writes []*target.Write) error {
 	request := make([]*target.Write, len(writes)) // a copy, as the caller may never learn the outcomes
 	for i, w := range writes {
-		request[i] = &target.Write{Op: w.Op, ID: document.Clone(w.ID), Doc: bytes.Clone(w.Doc), Changes: w.Changes, Guard: w.Guard}
+		request[i] = &target.Write{
+			Op:      w.Op,
+			ID:      document.Clone(w.ID),
+			Doc:     bytes.Clone(w.Doc),
+			Changes: w.Changes,
+			Guard:   w.Guard,
+		}
 	}
 	fault, err := t.server.serve(ctx, Call{Kind: Write, Writes: writes}, func() error {
 		t.apply(request)
@@ -206,7 +219,9 @@ func (t *Target) Write(ctx context.Context, writes []*target.Write) error {
 // apply goes backwards wherever the contract leaves the order free, so that no caller comes to rely on it.
 func (t *Target) apply(request []*target.Write) {
 	c := t.server.created(t.name)
-	isMixed := slices.ContainsFunc(request, func(w *target.Write) bool { return (w.Op == target.Create) != (request[0].Op == target.Create) })
+	isMixed := slices.ContainsFunc(request, func(w *target.Write) bool {
+		return (w.Op == target.Create) != (request[0].Op == target.Create)
+	})
 	order := slices.All(request)
 	if isMixed || len(c.rules.Unique) == 0 {
 		order = slices.Backward(request)

@@ -39,7 +39,8 @@ func (t *Target) MissingIndexes(ctx context.Context, wanted []target.Index) (mis
 // readyIndexes takes all for ready where the server cannot tell.
 func (t *Target) readyIndexes(ctx context.Context) (ready []index, err error) {
 	var listed []bson.Raw
-	cursor, err := t.db.RunCommandCursor(ctx, bson.D{{Key: "listIndexes", Value: t.Name()}, {Key: "includeBuildUUIDs", Value: true}})
+	cursor, err := t.db.RunCommandCursor(ctx,
+		bson.D{{Key: "listIndexes", Value: t.Name()}, {Key: "includeBuildUUIDs", Value: true}})
 	if isDeclined(err) {
 		return t.indexes(ctx)
 	}
@@ -113,13 +114,16 @@ func (t *Target) BuildIndexes(ctx context.Context, indexes []target.Index) error
 			specifications = append(specifications, specificationOf(x))
 		}
 	}
-	err := t.db.RunCommand(ctx, bson.D{{Key: "createIndexes", Value: t.Name()}, {Key: "indexes", Value: specifications}, {Key: "writeConcern", Value: t.concern}}).Err()
+	err := t.db.RunCommand(ctx, bson.D{{Key: "createIndexes", Value: t.Name()},
+		{Key: "indexes", Value: specifications}, {Key: "writeConcern", Value: t.concern}}).Err()
 	refusal, _ := errors.AsType[mongo.CommandError](err)
 	switch {
 	case refusal.Code == codeDuplicateKey:
-		return fault(target.Unsupported, fmt.Errorf("stored documents clash in it; remove the surplus, or load without this index: %w", err))
+		return fault(target.Unsupported,
+			fmt.Errorf("stored documents clash in it; remove the surplus, or load without this index: %w", err))
 	case refusal.Code == codeIndexOptionsConflict || refusal.Code == codeIndexKeysConflict:
-		return fault(target.Unsupported, fmt.Errorf("the collection has one on these fields with other options; drop that, or leave this out: %w", err))
+		return fault(target.Unsupported,
+			fmt.Errorf("the collection has one on these fields with other options; drop that, or leave this out: %w", err))
 	case isDeclined(err):
 		return fault(target.Unsupported, err)
 	}
@@ -130,7 +134,8 @@ func (t *Target) BuildIndexes(ctx context.Context, indexes []target.Index) error
 func (t *Target) BuildProgress(ctx context.Context) string {
 	var reply struct{ Inprog []struct{ Msg string } }
 	err := t.client.Database("admin").RunCommand(ctx, bson.D{
-		{Key: "currentOp", Value: 1}, {Key: "ns", Value: t.db.Name() + "." + t.Name()}, {Key: "msg", Value: bson.Regex{Pattern: "^Index Build"}},
+		{Key: "currentOp", Value: 1}, {Key: "ns", Value: t.db.Name() + "." + t.Name()},
+		{Key: "msg", Value: bson.Regex{Pattern: "^Index Build"}},
 	}).Decode(&reply)
 	if err != nil || len(reply.Inprog) == 0 {
 		return ""

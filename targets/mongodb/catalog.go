@@ -53,7 +53,8 @@ func (t *Target) readCatalog(ctx context.Context) (catalogEntry, error) {
 	specifications, err := t.db.ListCollectionSpecifications(ctx, names)
 	hidden := target.KindOf(classify(err)) == target.Denied
 	if hidden { // every user is still shown the types of the collections that they may use
-		specifications, err = t.db.ListCollectionSpecifications(ctx, names, options.ListCollections().SetNameOnly(true).SetAuthorizedCollections(true))
+		specifications, err = t.db.ListCollectionSpecifications(ctx, names,
+			options.ListCollections().SetNameOnly(true).SetAuthorizedCollections(true))
 	}
 	if err != nil {
 		return catalogEntry{hidden: true}, unlessDenied(err)
@@ -83,7 +84,8 @@ func (t *Target) readCatalog(ctx context.Context) (catalogEntry, error) {
 // WithOptions implements target.Creator. The options are those of the server's create command.
 func (t *Target) WithOptions(creation bsoncore.Document) (target.Target, error) {
 	for field := range document.Fields(creation) {
-		if isOperator(field.Name) || slices.Contains([]string{"create", "viewOn", "pipeline", "writeConcern"}, string(field.Name)) {
+		if isOperator(field.Name) ||
+			slices.Contains([]string{"create", "viewOn", "pipeline", "writeConcern"}, string(field.Name)) {
 			return nil, usage.Errorf("--create: %q is not an option of a collection that can be loaded; leave it out", field.Name)
 		}
 	}
@@ -113,7 +115,8 @@ func (t *Target) create(ctx context.Context) error {
 
 // Collections implements target.Lister. The server's own collections are neither.
 func (d *Database) Collections(ctx context.Context) (names, views []string, err error) {
-	listed, err := d.db.ListCollectionSpecifications(ctx, bson.D{}, options.ListCollections().SetNameOnly(true).SetAuthorizedCollections(true))
+	listed, err := d.db.ListCollectionSpecifications(ctx, bson.D{},
+		options.ListCollections().SetNameOnly(true).SetAuthorizedCollections(true))
 	for _, collection := range listed {
 		switch {
 		case collection.Name == history.Collection || strings.HasPrefix(collection.Name, "system."):

@@ -16,7 +16,8 @@ import (
 // mongos leaves that out if every write has failed. That is just what a batch does that is sent again
 // after such an error: it meets its own documents, which may not last.
 func (d *Database) mayHideConcernError(reply mongo.WriteException, writes int) bool {
-	return d.server().isRouter() && reply.WriteConcernError == nil && len(reply.WriteErrors) == writes && reply.HasErrorCode(codeDuplicateKey)
+	return d.server().isRouter() && reply.WriteConcernError == nil &&
+		len(reply.WriteErrors) == writes && reply.HasErrorCode(codeDuplicateKey)
 }
 
 // confirmDuplicates returns a Transient fault unless the stored documents with these IDs are sure to last.
@@ -29,7 +30,8 @@ func confirmDuplicates(ctx context.Context, in *mongo.Collection, ids []bsoncore
 	return confirmDurable(ctx, in, filter, stored)
 }
 
-var errNotDurable = target.Faultf(target.Transient, "the write concern was not met: some documents are on the primary, but not yet on a majority")
+var errNotDurable = target.Faultf(target.Transient,
+	"the write concern was not met: some documents are on the primary, but not yet on a majority")
 
 // confirmDurable returns a Transient fault unless a majority has as many of a filter's documents as were seen.
 func confirmDurable(ctx context.Context, in *mongo.Collection, filter bson.D, seen int64) error {

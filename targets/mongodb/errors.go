@@ -102,7 +102,8 @@ func classify(err error) error {
 	case mongo.IsTimeout(err):
 		return fault(target.Transient, fmt.Errorf("the server did not answer in time (--timeout): %w", innermost(err)))
 	case isNetworkCause(err), errors.Is(err, context.Canceled),
-		errors.As(err, &labeled) && (labeled.HasErrorLabel("RetryableWriteError") || labeled.HasErrorLabel("TransientTransactionError")):
+		errors.As(err, &labeled) &&
+			(labeled.HasErrorLabel("RetryableWriteError") || labeled.HasErrorLabel("TransientTransactionError")):
 		return fault(target.Transient, err)
 	}
 	return err

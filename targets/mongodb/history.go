@@ -34,7 +34,9 @@ func (d *Database) historyCollection() *mongo.Collection {
 func (d *Database) historyError(err error) error {
 	if err = classify(err); target.KindOf(err) == target.Denied {
 		return target.Faultf(target.Denied,
-			"this user may not use the history: %w; grant find, insert, update and remove on %s.%s (the readWrite role has them)", err, d.db.Name(), history.Collection)
+			"this user may not use the history: %w; "+
+				"grant find, insert, update and remove on %s.%s (the readWrite role has them)",
+			err, d.db.Name(), history.Collection)
 	}
 	return err
 }
@@ -64,7 +66,8 @@ func (s historyStore) find(ctx context.Context, idCondition bson.D) ([]history.I
 	})
 	asking.Go(func() error {
 		const inOneReply = 1001
-		cursor, err := s.historyCollection().Find(ctx, bson.D{{Key: "_id", Value: idCondition}}, options.Find().SetBatchSize(inOneReply))
+		cursor, err := s.historyCollection().Find(ctx,
+			bson.D{{Key: "_id", Value: idCondition}}, options.Find().SetBatchSize(inOneReply))
 		if err == nil {
 			err = cursor.All(ctx, &found)
 		}

@@ -111,7 +111,8 @@ func (t *Target) CheckMatch(ctx context.Context, fields []string) error {
 		if n := slices.IndexFunc(leading, func(field string) bool { return !slices.Contains(fields, field) }); n >= 0 {
 			leading = leading[:n]
 		}
-		if !index.Hidden && index.Partial == nil && (len(leading) == len(fields) || index.Unique && len(leading) == len(index.Key)) {
+		if !index.Hidden && index.Partial == nil &&
+			(len(leading) == len(fields) || index.Unique && len(leading) == len(index.Key)) {
 			if bytes.Equal(unlessSimple(index.Collation), collation) {
 				return nil
 			}
@@ -120,9 +121,11 @@ func (t *Target) CheckMatch(ctx context.Context, fields []string) error {
 	}
 	if hasOther && collation == nil {
 		return target.Faultf(target.Unsupported,
-			"--match compares values exactly, but the index on its fields has a collation, under which different values are one; match by other fields")
+			"--match compares values exactly, but the index on its fields has a collation, "+
+				"under which different values are one; match by other fields")
 	}
 	return &target.Fault{Kind: target.Unsupported, Err: fmt.Errorf(
-		"--match needs an index on %s with no collation of its own, or every batch would scan the collection; have it made with --ensure-index %s",
+		"--match needs an index on %s with no collation of its own, or every batch would scan the collection; "+
+			"have it made with --ensure-index %s",
 		strings.Join(fields, ","), usage.Quote(target.UniqueOn(fields).String()))}
 }

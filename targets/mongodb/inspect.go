@@ -71,12 +71,19 @@ func (t *Target) Inspect(ctx context.Context, create bool) (target.Collection, e
 	}
 
 	known := &layout{noIDs: entry.noIDs, timeField: entry.timeField(), collation: entry.collation(), shardKey: shards.fields}
-	known.lacksIDSort = known.noIDs || !isEmpty && !entry.missing && !indexesHidden && !entry.isClustered() && !slices.ContainsFunc(indexes, index.sortsByID)
+	known.lacksIDSort = known.noIDs ||
+		!isEmpty && !entry.missing && !indexesHidden && !entry.isClustered() && !slices.ContainsFunc(indexes, index.sortsByID)
 	known.takesNoReplacement = known.collation != nil && (shards.isSharded || shards.isHidden)
 	t.inspected.Store(known)
 	found := target.Collection{
-		ID: entry.id, HistoryID: entry.historyID, Empty: isEmpty, Missing: entry.missing, NoIDs: known.noIDs, TimeField: known.timeField,
-		LooseIDs: shards.loosensIDs(known.collation), IsCapped: entry.isCapped(),
+		ID:        entry.id,
+		HistoryID: entry.historyID,
+		Empty:     isEmpty,
+		Missing:   entry.missing,
+		NoIDs:     known.noIDs,
+		TimeField: known.timeField,
+		LooseIDs:  shards.loosensIDs(known.collation),
+		IsCapped:  entry.isCapped(),
 	}
 	found.Unique, found.MayRefuse = rulesOf(indexes, known.collation)
 	if entry.mayValidate() || indexesHidden {
@@ -113,12 +120,15 @@ func unlessDenied(err error) error {
 func checkPaths(flag string, paths ...string) error {
 	for _, path := range paths {
 		if !isPlainPath(strings.Split(path, ".")) {
-			return target.Faultf(target.Unsupported, "%s: MongoDB cannot query the field %q; give it a plain name with --rename", flag, path)
+			return target.Faultf(target.Unsupported, "%s: MongoDB cannot query the field %q; give it a plain name with --rename",
+				flag, path)
 		}
 	}
 	return nil
 }
 
 func isPlainPath(names []string) bool {
-	return !slices.ContainsFunc(names, func(name string) bool { return name == "" || name[0] == '$' || strings.Contains(name, ".") })
+	return !slices.ContainsFunc(names, func(name string) bool {
+		return name == "" || name[0] == '$' || strings.Contains(name, ".")
+	})
 }

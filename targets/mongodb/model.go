@@ -24,7 +24,12 @@ type Model struct{}
 
 // Limits implements target.Model. A batch is one command, and so one document.
 func (Model) Limits() target.Limits {
-	return target.Limits{BatchDocs: 100_000, BatchBytes: maxDocumentBytes - 1<<20, DocumentBytes: maxDocumentBytes, TypedIDs: true}
+	return target.Limits{
+		BatchDocs:     100_000,
+		BatchBytes:    maxDocumentBytes - 1<<20,
+		DocumentBytes: maxDocumentBytes,
+		TypedIDs:      true,
+	}
 }
 
 // GeneratedID implements target.Model with rising ObjectIDs, which keep to one edge of the index.
@@ -83,7 +88,8 @@ func appendComparable(dst []byte, v bsoncore.Value) []byte {
 // Prepare implements target.Model. With the ID first, the server need not rebuild the document.
 func (Model) Prepare(dst []byte, id bsoncore.Value, record []byte, _ *document.Values) ([]byte, int, error) {
 	if id.Type == bsoncore.TypeArray || id.Type == bsoncore.TypeRegex || hasOperator(id) {
-		return dst, 0, document.Errorf(document.IDField, "an ID in MongoDB cannot be an array or a pattern, or hold a name that starts with $")
+		return dst, 0, document.Errorf(document.IDField,
+			"an ID in MongoDB cannot be an array or a pattern, or hold a name that starts with $")
 	}
 	if err := checkFields(record); err != nil {
 		return dst, 0, err
@@ -100,7 +106,8 @@ func (Model) Prepare(dst []byte, id bsoncore.Value, record []byte, _ *document.V
 	}
 	dst = document.Close(append(dst, rest...), start)
 	if size := len(dst) - start; size > maxDocumentBytes {
-		return dst, 0, document.Errorf("", "the document has %d bytes and MongoDB stores at most %d; split it or --omit its largest field", size, maxDocumentBytes)
+		return dst, 0, document.Errorf("", "the document has %d bytes and MongoDB stores at most %d; "+
+			"split it or --omit its largest field", size, maxDocumentBytes)
 	}
 	return dst, len(dst) - start + len(id.Data) + writeOverhead, nil
 }
@@ -113,7 +120,8 @@ func checkFields(record []byte) error {
 	for field := range document.Fields(record) {
 		switch {
 		case field.Value.Type == bsoncore.TypeTimestamp && bytes.Count(field.Value.Data, []byte{0}) == 8:
-			return document.Errorf(string(field.Name), "MongoDB would replace this empty timestamp with the current time; make it null")
+			return document.Errorf(string(field.Name),
+				"MongoDB would replace this empty timestamp with the current time; make it null")
 		case document.IsContainer(field.Value) && isDeeperThan(field.Value.Data, maxDepth-1):
 			return document.Errorf(string(field.Name), "nested more than the %d levels that MongoDB stores; flatten it", maxDepth)
 		}

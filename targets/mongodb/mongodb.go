@@ -174,7 +174,8 @@ func (d *Database) Sync(ctx context.Context) error {
 	now := server.TopologyVersion.ProcessID.Hex() + server.ElectionID.Hex()
 	d.primaryID.CompareAndSwap(nil, &now)
 	if *d.primaryID.Load() != now {
-		return errors.New("the primary restarted or changed, and under this write concern it may have lost writes that it had acknowledged; " +
+		return errors.New("the primary restarted or changed, " +
+			"and under this write concern it may have lost writes that it had acknowledged; " +
 			"the same command continues from the last safe point")
 	}
 	return nil

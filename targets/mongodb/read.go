@@ -17,7 +17,14 @@ import (
 )
 
 // find visits what a query returns. A timeout above zero bounds each round trip.
-func find(ctx context.Context, in *mongo.Collection, filter bson.D, settings *options.FindOptionsBuilder, timeout time.Duration, visit func(bsoncore.Document) error) error {
+func find(
+	ctx context.Context,
+	in *mongo.Collection,
+	filter bson.D,
+	settings *options.FindOptionsBuilder,
+	timeout time.Duration,
+	visit func(bsoncore.Document) error,
+) error {
 	limit := func() (context.Context, context.CancelFunc) {
 		if timeout > 0 {
 			return context.WithTimeout(ctx, timeout)

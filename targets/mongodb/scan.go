@@ -38,10 +38,11 @@ func (t *Target) Scan(ctx context.Context, scan target.Scan, visit func(target.S
 	if !scan.KeysOnly && !layout.lacksIDSort && t.server().dropsOperatorFields() {
 		isUnderWay := false
 		wrapped := &options.FindOptionsBuilder{Opts: slices.Clone(settings.Opts)}
-		err := find(ctx, t.collection, filter, wrapped.SetProjection(bson.M{"whole": "$$ROOT"}), scan.Timeout, func(doc bsoncore.Document) error {
-			isUnderWay = true
-			return visit(target.Stored{Doc: doc.Lookup("whole").Data})
-		})
+		err := find(ctx, t.collection, filter, wrapped.SetProjection(bson.M{"whole": "$$ROOT"}),
+			scan.Timeout, func(doc bsoncore.Document) error {
+				isUnderWay = true
+				return visit(target.Stored{Doc: doc.Lookup("whole").Data})
+			})
 		if isUnderWay || !isDeclined(err) { // a service that only poses as a router may lack $$ROOT
 			return err
 		}

@@ -72,7 +72,8 @@ func (t *Target) inspectSharding(ctx context.Context) (sharding, error) {
 		return sharding{}, err
 	}
 	var key index
-	err := t.client.Database("config").Collection("collections").FindOne(ctx, bson.D{{Key: "_id", Value: t.db.Name() + "." + t.Name()}}).Decode(&key)
+	err := t.client.Database("config").Collection("collections").FindOne(ctx,
+		bson.D{{Key: "_id", Value: t.db.Name() + "." + t.Name()}}).Decode(&key)
 	switch {
 	case errors.Is(err, mongo.ErrNoDocuments):
 		return sharding{}, nil
@@ -81,5 +82,8 @@ func (t *Target) inspectSharding(ctx context.Context) (sharding, error) {
 	case err != nil:
 		return sharding{}, classify(err)
 	}
-	return sharding{isSharded: true, fields: slices.DeleteFunc(key.fields(), func(field string) bool { return field == document.IDField })}, nil
+	return sharding{
+		isSharded: true,
+		fields:    slices.DeleteFunc(key.fields(), func(field string) bool { return field == document.IDField }),
+	}, nil
 }

@@ -54,7 +54,8 @@ func (t *Target) fetchMeasurements(ctx context.Context, lookup target.Lookup, vi
 // the least and the greatest value of every field.
 func measurementFilter(lookup target.Lookup, timeField string) bson.D {
 	var conditions bson.A
-	if p := lookup.Period; p != nil && p.First >= earliestSearchable && p.Last <= latestSearchable && isPlainPath([]string{timeField}) {
+	p := lookup.Period
+	if p != nil && p.First >= earliestSearchable && p.Last <= latestSearchable && isPlainPath([]string{timeField}) {
 		conditions = append(conditions, between(timeField, bson.DateTime(p.First), bson.DateTime(p.Last)))
 	}
 	if slices.ContainsFunc(lookup.Keys, func(id bsoncore.Value) bool { return id.Type != bsoncore.TypeObjectID }) {
@@ -64,8 +65,12 @@ func measurementFilter(lookup target.Lookup, timeField string) bson.D {
 	least := slices.MinFunc(lookup.Keys, byBytes)
 	greatest := slices.MaxFunc(lookup.Keys, byBytes)
 	// Of an $in the server would make a condition on the buckets for each ID. In 8.0 that takes 50 ms for 500.
-	isSought := bson.M{"$nor": bson.A{bson.M{document.IDField: bson.M{"$nin": rawArray(bsoncore.BuildArray(nil, lookup.Keys...))}}}}
-	return bson.D{{Key: "$and", Value: append(conditions, between(document.IDField, rawValue(least), rawValue(greatest)), isSought)}}
+	isSought := bson.M{"$nor": bson.A{bson.M{document.IDField: bson.M{"$nin": rawArray(bsoncore.BuildArray(nil,
+		lookup.Keys...))}}}}
+	return bson.D{{
+		Key:   "$and",
+		Value: append(conditions, between(document.IDField, rawValue(least), rawValue(greatest)), isSought),
+	}}
 }
 
 // withIDFirst returns a copy of a document that starts with its ID. A time series returns fields in any order.

@@ -67,8 +67,10 @@ func list(items ...bsoncore.Value) bsoncore.Value {
 
 func unlessEmpty(expression bsoncore.Value) bsoncore.Value {
 	inner := document.String("$$inner")
-	choice := object("$cond", list(object("$eq", list(inner, literal(bsoncore.BuildDocumentValue()))), document.String("$$REMOVE"), inner))
-	return object("$let", bsoncore.BuildDocumentValue(bsoncore.AppendValueElement(nil, "vars", object("inner", expression)), bsoncore.AppendValueElement(nil, "in", choice)))
+	choice := object("$cond",
+		list(object("$eq", list(inner, literal(bsoncore.BuildDocumentValue()))), document.String("$$REMOVE"), inner))
+	return object("$let", bsoncore.BuildDocumentValue(bsoncore.AppendValueElement(nil, "vars", object("inner", expression)),
+		bsoncore.AppendValueElement(nil, "in", choice)))
 }
 
 // The server's time for a $set grows with the square of its fields: 7 s for 40,000.

@@ -82,7 +82,8 @@ func (t *Target) send(ctx context.Context, c command, writes []*target.Write) er
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
 	reply, err := t.db.RunCommand(ctx, bson.D{
-		{Key: c.name, Value: t.Name()}, {Key: "ordered", Value: false}, {Key: "writeConcern", Value: t.concern}, c.statements(buffer, writes, t.layout()),
+		{Key: c.name, Value: t.Name()}, {Key: "ordered", Value: false},
+		{Key: "writeConcern", Value: t.concern}, c.statements(buffer, writes, t.layout()),
 	}).Raw()
 	exception, hasOutcomes := errors.AsType[mongo.WriteException](err)
 	if err != nil && (!hasOutcomes || exception.WriteConcernError != nil) {

@@ -97,7 +97,8 @@ func (s suite) fetch(id string) (found loader.Stored) {
 
 func (s suite) want(id, text string) {
 	s.Helper()
-	if got := s.fetch(id).Doc; text == "" && got != nil || text != "" && (got == nil || len(document.Diff(got, s.doc(text))) > 0) {
+	got := s.fetch(id).Doc
+	if text == "" && got != nil || text != "" && (got == nil || len(document.Diff(got, s.doc(text))) > 0) {
 		s.Fatalf("%s is stored as %v; want %s", id, got, text)
 	}
 }
@@ -105,7 +106,8 @@ func (s suite) want(id, text string) {
 func testRoundTrip(s suite) {
 	text := `{"z":1,"_id":"a","long":9007199254740995,"f":-0.0,"nan":{"$numberDouble":"NaN"},"s":"é\u0000","no":null,"t":false,"e":{},"none":[],` +
 		`"at":{"$date":"1931-02-03T04:05:06.789123Z"},"b":{"$binary":{"base64":"AQI=","subType":"00"}},"a.b":{"$c":[{"y":1,"x":2}]},"$price":1,` +
-		`"p":{"$geoPoint":{"latitude":1.5,"longitude":-2}},"r":{"$reference":"pets/7"},"big":"` + strings.Repeat("x", 200_000) + `"}`
+		`"p":{"$geoPoint":{"latitude":1.5,"longitude":-2}},"r":{"$reference":"pets/7"},"big":"` +
+		strings.Repeat("x", 200_000) + `"}`
 	for _, op := range []loader.Op{loader.Create, loader.Replace, loader.Put} {
 		s.send(0, s.write(op, text, s.fetch("a").Guard))
 		if got := s.fetch("a").Doc; !bytes.Equal(got, s.doc(text)) {
@@ -160,7 +162,12 @@ func testPatch(s suite) {
 		after := fmt.Sprintf(`{"_id":"a","keep":1,"%s":{"%[1]s":["$keep"],"keep":1},"n":{"m":{}},"new":null}`, name)
 		s.send(0, s.write(loader.Put, before, nil))
 		stored := s.fetch("a")
-		s.send(0, &loader.Write{Op: loader.Patch, ID: document.String("a"), Changes: document.Diff(stored.Doc, s.doc(after)), Guard: stored.Guard})
+		s.send(0, &loader.Write{
+			Op:      loader.Patch,
+			ID:      document.String("a"),
+			Changes: document.Diff(stored.Doc, s.doc(after)),
+			Guard:   stored.Guard,
+		})
 		s.want("a", after)
 	}
 }
@@ -175,7 +182,12 @@ func testPatchOrder(s suite) {
 		s.send(0, s.write(loader.Put, before+"}", nil))
 		stored := s.fetch("a")
 		merged := document.AppendMerged(nil, stored.Doc, s.doc(patch+"}"))
-		s.send(0, &loader.Write{Op: loader.Patch, ID: document.String("a"), Changes: document.FieldsToSet(stored.Doc, merged), Guard: stored.Guard})
+		s.send(0, &loader.Write{
+			Op:      loader.Patch,
+			ID:      document.String("a"),
+			Changes: document.FieldsToSet(stored.Doc, merged),
+			Guard:   stored.Guard,
+		})
 		want, _, err := s.target.Prepare(nil, document.String("a"), merged, &document.Values{})
 		s.ok(err)
 		if got := s.fetch("a").Doc; !bytes.Equal(got, want) {
@@ -201,7 +213,8 @@ func testCollections(s suite) {
 }
 
 func testBlindWrites(s suite) {
-	s.send(0, s.write(loader.Put, `{"_id":"a","v":1}`, nil), s.write(loader.Put, `{"_id":"b"}`, nil), s.write(loader.Delete, `{"_id":"c"}`, nil))
+	s.send(0, s.write(loader.Put, `{"_id":"a","v":1}`, nil),
+		s.write(loader.Put, `{"_id":"b"}`, nil), s.write(loader.Delete, `{"_id":"c"}`, nil))
 	s.send(0, s.write(loader.Put, `{"_id":"a","w":2}`, nil), s.write(loader.Delete, `{"_id":"b"}`, nil))
 	s.want("a", `{"_id":"a","w":2}`)
 	s.want("b", "")
@@ -262,7 +275,8 @@ func testScan(s suite) {
 func testDeadline(s suite) {
 	ctx, cancel := context.WithTimeout(s.Context(), -time.Second)
 	defer cancel()
-	if err := s.target.Write(ctx, []*loader.Write{s.write(loader.Create, `{"_id":"a"}`, nil)}); loader.KindOf(err) != loader.Transient {
+	err := s.target.Write(ctx, []*loader.Write{s.write(loader.Create, `{"_id":"a"}`, nil)})
+	if loader.KindOf(err) != loader.Transient {
 		s.Fatalf("got %v", err)
 	}
 	s.want("a", "")
@@ -288,7 +302,8 @@ func testHistory(s suite) {
 	time.Sleep(60 * time.Millisecond)
 	items, err := store.List(s.Context(), "x.")
 	s.ok(err)
-	if len(items) != 1 || !bytes.Equal(items[0].Body, body(3)) || items[0].Revision != second.Revision || items[0].Age < 50*time.Millisecond {
+	if len(items) != 1 || !bytes.Equal(items[0].Body, body(3)) ||
+		items[0].Revision != second.Revision || items[0].Age < 50*time.Millisecond {
 		s.Fatalf("the history has %+v", items)
 	}
 	got, err := store.Get(s.Context(), []string{"x.absent", "x.a", "x."})

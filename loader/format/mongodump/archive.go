@@ -150,7 +150,8 @@ func openArchive(content format.Content, options format.Options, hints format.Hi
 func soleCollection(database string, survey format.Survey, takesFirst bool) (string, error) {
 	switch {
 	case len(survey.Parts) == 0:
-		return "", usage.Errorf("it has no collection that can be loaded, only %s", strings.Join(append(survey.Missing, survey.LeftOut...), ", "))
+		return "", usage.Errorf("it has no collection that can be loaded, only %s",
+			strings.Join(append(survey.Missing, survey.LeftOut...), ", "))
 	case len(survey.Parts)+len(survey.Missing) == 1 || takesFirst:
 		return survey.Parts[0].Name, nil
 	}

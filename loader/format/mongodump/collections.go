@@ -90,12 +90,15 @@ func choose(all []collection, namespace string) (database string, survey format.
 			survey.LeftOut = append(survey.LeftOut, reason)
 		case !isChosen:
 		case c.isTimeSeries():
-			survey.Missing = append(survey.Missing, fmt.Sprintf("the time series %s, which only mongorestore can unpack", strings.TrimPrefix(c.name, bucketsPrefix)))
+			survey.Missing = append(survey.Missing, fmt.Sprintf("the time series %s, which only mongorestore can unpack",
+				strings.TrimPrefix(c.name, bucketsPrefix)))
 		case c.lacksData:
-			survey.Missing = append(survey.Missing, fmt.Sprintf("the documents of %s, for which the dump has no BSON file", c.name))
+			survey.Missing = append(survey.Missing,
+				fmt.Sprintf("the documents of %s, for which the dump has no BSON file", c.name))
 		default:
 			if c.lacksMetadata {
-				survey.LeftOut = append(survey.LeftOut, fmt.Sprintf("the options and indexes of %s, for which the dump has no metadata", c.name))
+				survey.LeftOut = append(survey.LeftOut,
+					fmt.Sprintf("the options and indexes of %s, for which the dump has no metadata", c.name))
 			}
 			survey.Parts = append(survey.Parts, format.Part{Name: c.name, Definition: c.definition})
 		}
@@ -105,7 +108,8 @@ func choose(all []collection, namespace string) (database string, survey format.
 	}
 	switch {
 	case namespace == "" && len(databases) > 1:
-		return "", survey, askWhichDatabase(fmt.Sprintf("the dump holds %d databases, and a load fills one", len(databases)), databases)
+		return "", survey, askWhichDatabase(fmt.Sprintf("the dump holds %d databases, and a load fills one",
+			len(databases)), databases)
 	case namespace != "" && len(survey.Parts)+len(survey.Missing) == 0:
 		return "", survey, askWhichDatabase("the dump has no collection in --records "+namespace, databases)
 	case namespace == "" && len(databases) == 1:
@@ -127,7 +131,8 @@ func askWhichDatabase(found string, databases []string) error {
 func askWhichCollection(database string, parts []format.Part) error {
 	choices := []usage.Choice{{Flag: "--collection '{name}'", Effect: "load each under its own name"}}
 	for _, part := range parts[:min(len(parts), mostOffered)] {
-		choices = append(choices, usage.Choice{Flag: "--records " + usage.Quote(database+"."+part.Name), Effect: "load only that one"})
+		choices = append(choices,
+			usage.Choice{Flag: "--records " + usage.Quote(database+"."+part.Name), Effect: "load only that one"})
 	}
 	return usage.Ask("the dump holds several collections", choices...)
 }

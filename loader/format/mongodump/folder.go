@@ -93,7 +93,9 @@ func plainPath(file *source.File) string { return codec.TrimExtension(file.Path(
 
 // AskIfSeveral is for a job of one collection.
 func (f *Folder) AskIfSeveral() error {
-	parts := slices.CompactFunc(slices.SortedFunc(slices.Values(f.Parts), func(a, b format.Part) int { return strings.Compare(a.Name, b.Name) }),
+	parts := slices.CompactFunc(slices.SortedFunc(slices.Values(f.Parts), func(a, b format.Part) int {
+		return strings.Compare(a.Name, b.Name)
+	}),
 		func(a, b format.Part) bool { return a.Name == b.Name })
 	if len(parts) > 1 {
 		return askWhichCollection(f.database, parts)
@@ -106,7 +108,9 @@ func hasEnding(file *source.File, ending string) bool {
 }
 
 // describe reports false for a file that does not itself show that it is a dump's.
-func describe(ctx context.Context, listing *source.Listing, byPath map[string]*source.File, file *source.File) (c collection, isOfDump bool, err error) {
+func describe(
+	ctx context.Context, listing *source.Listing, byPath map[string]*source.File, file *source.File,
+) (c collection, isOfDump bool, err error) {
 	name := plainPath(file)
 	c = collection{database: path.Base(path.Dir(name)), name: source.FullStem(file)}
 	metadata := byPath[strings.TrimSuffix(name, dataEnding)+metadataEnding]

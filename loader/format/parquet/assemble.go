@@ -21,7 +21,8 @@ type assembler struct {
 	isTooLong bool
 }
 
-var errTooLong = fmt.Errorf("the row is larger than %d MiB, so it was not saved; leave its largest column out with --select", format.MaxRecordBytes>>20)
+var errTooLong = fmt.Errorf("the row is larger than %d MiB, so it was not saved; leave its largest column out with --select",
+	format.MaxRecordBytes>>20)
 
 func (a *assembler) assemble(root *node) (format.Record, error) {
 	for _, c := range root.columns {
@@ -134,7 +135,8 @@ func (a *assembler) readKey(n *node, earlier map[string]bool) (name string) {
 		name = extjson.Show(key)
 	}
 	if earlier[name] || strings.ContainsRune(name, 0) {
-		a.fault = cmp.Or(a.fault, document.Errorf(n.columns[0].path, "the map has the key %.80q twice, or it holds a NUL; mend it in the rejects", name))
+		a.fault = cmp.Or(a.fault, document.Errorf(n.columns[0].path,
+			"the map has the key %.80q twice, or it holds a NUL; mend it in the rejects", name))
 	}
 	earlier[name] = true
 	return strings.ReplaceAll(name, "\x00", `\0`)

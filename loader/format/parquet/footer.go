@@ -43,7 +43,10 @@ func readFooter(file *io.SectionReader) (*meta.FileMetaData, error) {
 		return nil, err
 	}
 	footer := &meta.FileMetaData{}
-	if err := thrift.NewDecoder(boundedLists{thriftReader: new(thrift.CompactProtocol).NewReaderFromBytes(text), size: len(text)}).Decode(footer); err != nil {
+	if err := thrift.NewDecoder(boundedLists{
+		thriftReader: new(thrift.CompactProtocol).NewReaderFromBytes(text),
+		size:         len(text),
+	}).Decode(footer); err != nil {
 		return nil, damaged(err)
 	}
 	if footer.EncryptionAlgorithm.Value != nil {
@@ -109,7 +112,8 @@ func fingerprint(footer *meta.FileMetaData) []byte {
 	hash := xxh3.New()
 	for _, group := range footer.RowGroups {
 		for _, c := range group.Columns {
-			_, _ = fmt.Fprintf(hash, "%d %x %x;", c.MetaData.TotalCompressedSize, c.MetaData.Statistics.MinValue, c.MetaData.Statistics.MaxValue)
+			_, _ = fmt.Fprintf(hash, "%d %x %x;",
+				c.MetaData.TotalCompressedSize, c.MetaData.Statistics.MinValue, c.MetaData.Statistics.MaxValue)
 		}
 	}
 	return hash.Sum(nil)
@@ -120,17 +124,30 @@ func fingerprint(footer *meta.FileMetaData) []byte {
 func decoderOf(path []meta.SchemaElement) (*parquet.FileColumnChunk, error) {
 	leaf := path[len(path)-1]
 	chunk := meta.ColumnChunk{MetaData: meta.ColumnMetaData{Type: leaf.Type.V, TotalCompressedSize: math.MaxInt64 / 2}}
-	bare := &meta.FileMetaData{Schema: []meta.SchemaElement{{NumChildren: thrift.New[int32](1)}}, RowGroups: []meta.RowGroup{{Columns: []meta.ColumnChunk{chunk}}}}
-	for _, element := range path[:len(path)-1] {
-		bare.Schema = append(bare.Schema, meta.SchemaElement{Name: "group", RepetitionType: element.RepetitionType, NumChildren: thrift.New[int32](1)})
+	bare := &meta.FileMetaData{
+		Schema:    []meta.SchemaElement{{NumChildren: thrift.New[int32](1)}},
+		RowGroups: []meta.RowGroup{{Columns: []meta.ColumnChunk{chunk}}},
 	}
-	bare.Schema = append(bare.Schema, meta.SchemaElement{Name: "leaf", RepetitionType: leaf.RepetitionType, Type: leaf.Type, TypeLength: leaf.TypeLength})
+	for _, element := range path[:len(path)-1] {
+		bare.Schema = append(bare.Schema, meta.SchemaElement{
+			Name:           "group",
+			RepetitionType: element.RepetitionType,
+			NumChildren:    thrift.New[int32](1),
+		})
+	}
+	bare.Schema = append(bare.Schema, meta.SchemaElement{
+		Name:           "leaf",
+		RepetitionType: leaf.RepetitionType,
+		Type:           leaf.Type,
+		TypeLength:     leaf.TypeLength,
+	})
 	footer, err := thrift.Marshal(new(thrift.CompactProtocol), bare)
 	if err != nil {
 		return nil, err
 	}
 	text := append(binary.LittleEndian.AppendUint32(append([]byte(magic), footer...), uint32(len(footer))), magic...)
-	file, err := parquet.OpenFile(bytes.NewReader(text), int64(len(text)), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	file, err := parquet.OpenFile(bytes.NewReader(text), int64(len(text)),
+		parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err != nil {
 		return nil, damaged(err)
 	}

@@ -64,7 +64,12 @@ func startOf(chunk *meta.ColumnMetaData) int64 {
 
 func openPages(file io.ReaderAt, chunk *meta.ColumnMetaData, bufferBytes int64) *pages {
 	source := &watchedReader{Reader: io.NewSectionReader(file, startOf(chunk), chunk.TotalCompressedSize)}
-	return &pages{codec: chunk.Codec, source: source, valuesLeft: chunk.NumValues, buffered: bufio.NewReaderSize(source, int(min(bufferBytes, chunk.TotalCompressedSize)))}
+	return &pages{
+		codec:      chunk.Codec,
+		source:     source,
+		valuesLeft: chunk.NumValues,
+		buffered:   bufio.NewReaderSize(source, int(min(bufferBytes, chunk.TotalCompressedSize))),
+	}
 }
 
 var spareBuffers = sync.Pool{New: func() any { return new([]byte) }}
@@ -98,7 +103,8 @@ type unsupportedError string
 func (e unsupportedError) Error() string { return string(e) }
 
 func (p *pages) explain(err error) error {
-	if _, isUnsupported := errors.AsType[unsupportedError](err); err == nil || isUnsupported || err == io.EOF && p.valuesLeft <= 0 {
+	_, isUnsupported := errors.AsType[unsupportedError](err)
+	if err == nil || isUnsupported || err == io.EOF && p.valuesLeft <= 0 {
 		return err
 	}
 	return cmp.Or(p.source.err, damaged(errors.New(err.Error()))) // it must not pass for an end
@@ -117,7 +123,8 @@ func (p *pages) next() error {
 	case int64(count) > p.valuesLeft:
 		return errSurplus
 	case size > largestPage:
-		return unsupportedError(fmt.Sprintf("a page is larger than %d MiB, or its header is damaged; have it written with smaller pages", largestPage>>20))
+		return unsupportedError(fmt.Sprintf("a page is larger than %d MiB, or its header is damaged; "+
+			"have it written with smaller pages", largestPage>>20))
 	}
 	stored := spareBuffers.Get().(*[]byte)
 	*stored = slices.Grow((*stored)[:0], int(header.CompressedPageSize))[:header.CompressedPageSize]

@@ -21,7 +21,8 @@ var Format = format.Binary{Matches: matches, Open: open, Extension: "parquet"}
 // matches also takes a file that is cut within its magic, if its name says what it is.
 func matches(head []byte, extension string) bool {
 	const firstField = "\x15" // of a page's header, and of the footer
-	return bytes.HasPrefix(head, []byte(magic+firstField)) || extension == "parquet" && (bytes.HasPrefix([]byte(magic), head) || bytes.HasPrefix(head, []byte("PAR")))
+	return bytes.HasPrefix(head, []byte(magic+firstField)) ||
+		extension == "parquet" && (bytes.HasPrefix([]byte(magic), head) || bytes.HasPrefix(head, []byte("PAR")))
 }
 
 type reader struct {
@@ -51,9 +52,11 @@ func open(content format.Content, _ format.Options, hints format.Hints) (_ forma
 	}
 	r.findText(footer)
 	for _, field := range r.root.children {
-		r.layout.Columns, r.layout.Types = append(r.layout.Columns, field.name), append(r.layout.Types, field.name+": "+field.describe())
+		r.layout.Columns, r.layout.Types = append(r.layout.Columns,
+			field.name), append(r.layout.Types, field.name+": "+field.describe())
 	}
-	if isKeyless := len(hints.Key) == 0 && !slices.Contains(r.layout.Columns, document.IDField); isKeyless && hints.Needed != nil {
+	isKeyless := len(hints.Key) == 0 && !slices.Contains(r.layout.Columns, document.IDField)
+	if isKeyless && hints.Needed != nil {
 		r.layout.Preamble = fingerprint(footer) // two files are no copies just because the columns that are read agree
 	}
 	r.layout.SaveAsJSON(func(row []byte) ([]byte, error) { return row, nil })

@@ -125,7 +125,8 @@ func (b *builder) object(e *element, prefix string) *node {
 			continue
 		}
 		if names[child.Name] || strings.ContainsRune(child.Name, 0) || !utf8.ValidString(child.Name) {
-			b.err = fmt.Errorf("the column %q is there twice, or its name is no text; rename it, or leave it out with --select", prefix+child.Name)
+			b.err = fmt.Errorf("the column %q is there twice, or its name is no text; rename it, or leave it out with --select",
+				prefix+child.Name)
 		}
 		names[child.Name] = true
 		if field := b.field(child, prefix+child.Name); len(field.columns) > 0 {
@@ -156,7 +157,8 @@ func (b *builder) value(e *element, path string) *node {
 		return b.column(e, path)
 	}
 	if _, isVariant := e.LogicalType.Value.(*meta.VariantType); isVariant {
-		b.err = fmt.Errorf("the column %q is a VARIANT, which is not read; have it written as JSON, or leave it out with --select", path)
+		b.err = fmt.Errorf("the column %q is a VARIANT, which is not read; "+
+			"have it written as JSON, or leave it out with --select", path)
 	}
 	_, isList := e.LogicalType.Value.(*meta.ListType)
 	_, isMap := e.LogicalType.Value.(*meta.MapType)
@@ -189,7 +191,12 @@ func (b *builder) column(e *element, path string) *node {
 	b.err = cmp.Or(b.err, err)
 	own := leafOf(e)
 	own.isTyped = slices.Contains(b.hints.Typed, path)
-	return &node{kind: leafNode, present: e.definition, leaf: own, columns: []*column{{path: path, index: e.index, decoder: decoder}}}
+	return &node{
+		kind:    leafNode,
+		present: e.definition,
+		leaf:    own,
+		columns: []*column{{path: path, index: e.index, decoder: decoder}},
+	}
 }
 
 // describe returns its type, for people.

@@ -72,7 +72,10 @@ func leafOf(e *element) leaf {
 		}
 		return leaf{typeName: "decimal", convert: decimal(logical.Scale)}
 	case *meta.DateType:
-		return leaf{typeName: "date", convert: instant(func(v *parquet.Value) time.Time { return time.Unix(secondsPerDay*signed(v), 0) })}
+		return leaf{
+			typeName: "date",
+			convert:  instant(func(v *parquet.Value) time.Time { return time.Unix(secondsPerDay*signed(v), 0) }),
+		}
 	case *meta.TimestampType:
 		at := clockOf(logical.Unit)
 		return leaf{typeName: "date", convert: instant(func(v *parquet.Value) time.Time { return at(signed(v)) })}
@@ -85,7 +88,10 @@ func leafOf(e *element) leaf {
 	case *meta.UUIDType:
 		return leaf{typeName: "uuid", convert: bytesOf(bson.TypeBinaryUUID)}
 	case *meta.Float16Type:
-		return leaf{typeName: "double", convert: double(func(v *parquet.Value) float64 { return halfFloat(binary.LittleEndian.Uint16(v.ByteArray())) })}
+		return leaf{
+			typeName: "double",
+			convert:  double(func(v *parquet.Value) float64 { return halfFloat(binary.LittleEndian.Uint16(v.ByteArray())) }),
+		}
 	}
 	return physicalLeaf(e)
 }

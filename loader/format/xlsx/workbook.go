@@ -55,7 +55,9 @@ func readWorkbook(content format.Content) (*workbook, error) {
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // nothing is unpacked, so any name is harmless
 		return nil, damaged(err)
 	}
-	archive.RegisterDecompressor(zip.Deflate, func(packed io.Reader) io.ReadCloser { return flate.NewReader(bufio.NewReaderSize(packed, 256<<10)) })
+	archive.RegisterDecompressor(zip.Deflate, func(packed io.Reader) io.ReadCloser {
+		return flate.NewReader(bufio.NewReaderSize(packed, 256<<10))
+	})
 	w := &workbook{members: map[string]*zip.File{}}
 	var unpacked uint64
 	for _, member := range archive.File {
@@ -153,7 +155,11 @@ func (w *workbook) readSheets() error {
 			return
 		}
 		if member := memberOf(links, "worksheet", tag.Attribute("id")); member != "" { // and not a chart
-			w.sheets = append(w.sheets, sheet{name: tag.Attribute("name"), member: member, isHidden: strings.HasSuffix(tag.Attribute("state"), "idden")})
+			w.sheets = append(w.sheets, sheet{
+				name:     tag.Attribute("name"),
+				member:   member,
+				isHidden: strings.HasSuffix(tag.Attribute("state"), "idden"),
+			})
 		}
 	})
 }
@@ -222,7 +228,10 @@ func survey(content format.Content, options format.Options) (found format.Survey
 	}
 	shown, hidden, err := w.chosen(options.Sheet)
 	for _, s := range shown {
-		found.Parts = append(found.Parts, format.Part{Name: s.name, IsUnnamed: len(shown) == 1 && defaultName.MatchString(s.name)})
+		found.Parts = append(found.Parts, format.Part{
+			Name:      s.name,
+			IsUnnamed: len(shown) == 1 && defaultName.MatchString(s.name),
+		})
 	}
 	found.LeftOut = describeHidden(hidden)
 	return found, err
@@ -240,7 +249,8 @@ func open(content format.Content, options format.Options, hints format.Hints) (f
 	case len(shown) == 0:
 		return format.OpenSheet(strings.NewReader(""), "an empty workbook", options, hints)
 	case len(shown) > 1 && !hints.Part.All:
-		return nil, askWhichSheet(fmt.Sprintf("%d sheets have data", len(shown)), shown, usage.Choice{Flag: "--collection '{name}'", Effect: "load each under its own name"})
+		return nil, askWhichSheet(fmt.Sprintf("%d sheets have data",
+			len(shown)), shown, usage.Choice{Flag: "--collection '{name}'", Effect: "load each under its own name"})
 	}
 	table, err := w.openTable(shown[0], content)
 	if err != nil {

@@ -50,7 +50,8 @@ func appendLine(dst []byte, change client.Change, end []byte) (_ []byte, err err
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the document %s cannot be written as JSON: %w; mend it, or leave --changes out", extjson.Show(change.ID), err)
+		return nil, fmt.Errorf("the document %s cannot be written as JSON: %w; mend it, or leave --changes out",
+			extjson.Show(change.ID), err)
 	}
 	return append(append(append(dst, ','), end...), '\n'), nil
 }
@@ -82,7 +83,8 @@ func decodeDocument(decoder *extjson.Decoder, text []byte, id bsoncore.Value) (b
 	switch {
 	case err != nil || kind == bsoncore.TypeNull:
 		return nil, err
-	case kind != bsoncore.TypeEmbeddedDocument || len(doc) == bsoncore.EmptyDocumentLength || string(document.ReadField(doc[4:]).Name) != document.IDField:
+	case kind != bsoncore.TypeEmbeddedDocument || len(doc) == bsoncore.EmptyDocumentLength ||
+		string(document.ReadField(doc[4:]).Name) != document.IDField:
 		return nil, fmt.Errorf("a document must begin with its _id, here %s", extjson.Show(id))
 	}
 	return doc, nil

@@ -50,7 +50,14 @@ type Claimer struct {
 }
 
 // Open reads the state of the history.
-func Open(ctx context.Context, items *itemstore.Store, collection client.Collection, model target.Model, held lease.Lease, job Job) (*Claimer, error) {
+func Open(
+	ctx context.Context,
+	items *itemstore.Store,
+	collection client.Collection,
+	model target.Model,
+	held lease.Lease,
+	job Job,
+) (*Claimer, error) {
 	c := &Claimer{items: items, collection: collection, model: model, lease: held, job: job, allSources: seriesOfAll(job.Sources)}
 	return c, c.reopen(ctx)
 }
@@ -89,7 +96,9 @@ type Claim struct {
 }
 
 // Claim plans the files, and marks those that will be loaded as pending, unless vet objects to the plan.
-func (c *Claimer) Claim(ctx context.Context, listing *source.Listing, files plan.Files, vet func([]*plan.Step) error) (*Claim, error) {
+func (c *Claimer) Claim(
+	ctx context.Context, listing *source.Listing, files plan.Files, vet func([]*plan.Step) error,
+) (*Claim, error) {
 	const mostTries = 100 // each conflict is another worker's start
 	for try := 1; ; try++ {
 		claim, err := c.try(ctx, listing, files, vet)
@@ -102,7 +111,9 @@ func (c *Claimer) Claim(ctx context.Context, listing *source.Listing, files plan
 	}
 }
 
-func (c *Claimer) try(ctx context.Context, listing *source.Listing, files plan.Files, vet func([]*plan.Step) error) (*Claim, error) {
+func (c *Claimer) try(
+	ctx context.Context, listing *source.Listing, files plan.Files, vet func([]*plan.Step) error,
+) (*Claim, error) {
 	if err := c.readSeries(ctx, c.seriesIn(listing)); err != nil {
 		return nil, err
 	}
@@ -117,9 +128,14 @@ func (c *Claimer) try(ctx context.Context, listing *source.Listing, files plan.F
 	}
 	state := c.ledger.State()
 	claim := &Claim{
-		Steps: steps, WasKeyed: state.IsKeyed,
+		Steps:       steps,
+		WasKeyed:    state.IsKeyed,
 		FilesBefore: max(state.LastFiles, state.Pruning.Files),
-		job:         c.job.Plan, sequence: state.Sequence + 1, started: time.Now(), idBase: idbase.New(), revisions: make([]string, len(steps)),
+		job:         c.job.Plan,
+		sequence:    state.Sequence + 1,
+		started:     time.Now(),
+		idBase:      idbase.New(),
+		revisions:   make([]string, len(steps)),
 	}
 	if err := c.waitForOwners(ctx, steps); err != nil {
 		return nil, err

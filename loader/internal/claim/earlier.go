@@ -77,12 +77,14 @@ func (c *Claimer) searchTimeSeries(ctx context.Context, claim *Claim) (err error
 			err = c.checkNoneStored(ctx, before, "its content has changed", remedy)
 		case hasOtherSettings:
 			claim.highest[i] = 0
-			err = c.checkNoneStored(ctx, before, "the settings have changed", "to keep them, leave this file out or give the earlier settings")
+			err = c.checkNoneStored(ctx, before, "the settings have changed",
+				"to keep them, leave this file out or give the earlier settings")
 		case now.Replacing || mayBeMended:
 			claim.highest[i], err = c.highestStored(ctx, before, now.Watermark.Records+1, 0)
 		}
 		if err == nil && hasOtherSettings && !step.NeedsIDs && mayHaveDocuments(before) && !c.job.Plan.Force {
-			err = usage.Ask("it was loaded into the time series with other settings, and a record whose _id or time is now read otherwise would be doubled",
+			err = usage.Ask("it was loaded into the time series with other settings, "+
+				"and a record whose _id or time is now read otherwise would be doubled",
 				usage.Choice{Flag: "--force", Effect: "they are read as before, so load it"})
 		}
 		if err != nil {
@@ -118,7 +120,9 @@ func (c *Claimer) highestStored(ctx context.Context, d *ledger.Delivery, from, l
 	if err != nil || highest == nil {
 		return 0, err
 	}
-	return int64(sort.Search(int(d.Reserved), func(number int) bool { return bytes.Compare(c.idOf(d, int64(number)).Data, highest) >= 0 })), nil
+	return int64(sort.Search(int(d.Reserved), func(number int) bool {
+		return bytes.Compare(c.idOf(d, int64(number)).Data, highest) >= 0
+	})), nil
 }
 
 func (c *Claimer) idOf(d *ledger.Delivery, number int64) bsoncore.Value {

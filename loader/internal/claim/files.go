@@ -14,7 +14,9 @@ import (
 )
 
 // NewFiles returns the planner's way to read a listing's files, so many at once.
-func NewFiles(ctx context.Context, listing *source.Listing, opener *input.Opener, decoding pipeline.Decoding, atOnce int) plan.Files {
+func NewFiles(
+	ctx context.Context, listing *source.Listing, opener *input.Opener, decoding pipeline.Decoding, atOnce int,
+) plan.Files {
 	return files{ctx: ctx, listing: listing, opener: opener, decoding: decoding, atOnce: atOnce}
 }
 

@@ -183,7 +183,9 @@ func (c *Claimer) noteGaps(listing *source.Listing, claim *Claim, found changes)
 }
 
 // noteVanished finds the unfinished deliveries whose files are gone, and abandons them if it may.
-func (c *Claimer) noteVanished(ctx context.Context, listing *source.Listing, files plan.Files, claim *Claim, found changes) error {
+func (c *Claimer) noteVanished(
+	ctx context.Context, listing *source.Listing, files plan.Files, claim *Claim, found changes,
+) error {
 	var loading numbers.List
 	for _, step := range claim.Steps {
 		if step.Loads() {

@@ -48,7 +48,9 @@ type Search struct {
 
 // Find calls visit with the index of each of some different documents that is stored, and with what is
 // stored. It may do so twice.
-func (s Series) Find(ctx context.Context, docs []bsoncore.Document, search Search, visit func(i int, stored bsoncore.Document)) error {
+func (s Series) Find(
+	ctx context.Context, docs []bsoncore.Document, search Search, visit func(i int, stored bsoncore.Document),
+) error {
 	if len(docs) == 0 {
 		return nil
 	}
@@ -92,7 +94,8 @@ func (c *Client) withoutAppended(ctx context.Context, writes []*target.Write, do
 		for i, w := range writes {
 			docs[i] = w.Doc
 		}
-		if err := series.Find(ctx, docs, Search{KeysOnly: true}, func(i int, _ bsoncore.Document) { writes[i].Err = nil }); err != nil {
+		if err := series.Find(ctx, docs, Search{KeysOnly: true},
+			func(i int, _ bsoncore.Document) { writes[i].Err = nil }); err != nil {
 			return nil, err
 		}
 		writes = slices.DeleteFunc(writes, func(w *target.Write) bool { return w.Err == nil })

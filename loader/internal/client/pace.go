@@ -123,5 +123,6 @@ func (p *Pacer) slowDown() {
 	}
 	p.throttle = p.throttle / 2
 	p.adjusted = now
-	p.log.Warn(fmt.Sprintf("the database is throttling; slowing to %.0f %s/s (--max-rate and --ramp-start set the pace)", p.rate(), p.unit))
+	p.log.Warn(fmt.Sprintf("the database is throttling; slowing to %.0f %s/s (--max-rate and --ramp-start set the pace)",
+		p.rate(), p.unit))
 }

@@ -107,7 +107,8 @@ func (a *Appender) searchFor(r *record.Record) (_ client.Search, mayBeStored boo
 	return client.Search{}, mayBeStored || r.Earlier != record.NothingEarlier
 }
 
-var errStoredOtherwise = errors.New("a different document with this record's ID is in the time series, where none can be replaced; delete that one first")
+var errStoredOtherwise = errors.New("a different document with this record's ID is in the time series, " +
+	"where none can be replaced; delete that one first")
 
 // findStored gives the records that are stored their outcomes.
 func (a *Appender) findStored(ctx context.Context, records []*record.Record) error {
@@ -143,7 +144,13 @@ func (a *Appender) add(ctx context.Context, records []*record.Record, doubt *cli
 	values := make([]target.Write, len(records))
 	writes := make([]*target.Write, len(records))
 	for i, r := range records {
-		values[i] = target.Write{Op: target.Append, ID: document.ID(r.Doc), Doc: r.Doc, Size: r.Size, TimeField: a.series.TimeField}
+		values[i] = target.Write{
+			Op:        target.Append,
+			ID:        document.ID(r.Doc),
+			Doc:       r.Doc,
+			Size:      r.Size,
+			TimeField: a.series.TimeField,
+		}
 		writes[i] = &values[i]
 		change := client.Change{ID: writes[i].ID, After: r.Doc}
 		if !r.HasGeneratedKey {

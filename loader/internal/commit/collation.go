@@ -65,7 +65,9 @@ func (c *Committer) commitAndWait(ctx context.Context, records []*record.Record)
 
 // adoptAliases gives each stored key that is spelt like no record's to the group whose key it is. It returns
 // those keys, to be fetched again.
-func (c *Committer) adoptAliases(ctx context.Context, reading *comparison, strangers []*record.Alias) (adopted []bsoncore.Value, err error) {
+func (c *Committer) adoptAliases(
+	ctx context.Context, reading *comparison, strangers []*record.Alias,
+) (adopted []bsoncore.Value, err error) {
 	if len(strangers) == 0 {
 		return nil, nil
 	}

@@ -54,14 +54,26 @@ type Committer struct {
 
 // New returns a Committer for a collection that was found as it is now. If that has a collation, no key
 // may be in a batch twice, and the order holds between two spellings of a key only one batch at a time.
-func New(collection client.Collection, caller *client.Caller, keying *record.Keying, known *fields.Known, limits target.Limits, found target.Collection, settings Settings) *Committer {
+func New(
+	collection client.Collection,
+	caller *client.Caller,
+	keying *record.Keying,
+	known *fields.Known,
+	limits target.Limits,
+	found target.Collection,
+	settings Settings,
+) *Committer {
 	apart := newUntouched(settings)
 	return &Committer{
 		collection: collection, caller: caller, keying: keying, inOrder: settings.InOrder, collation: found.Collate,
 		known: known, sparesOthers: settings.SparesOthers, stagesWhole: settings.ReadsAll, summarizes: settings.Summarizes,
 		rules: rules{
-			mode: settings.Mode, newerBy: settings.NewerBy, rewrite: settings.Compare == CompareNever && apart.updatedAt == nil, untouched: apart,
-			mayRefuse: found.MayRefuse, documentBytes: limits.DocumentBytes,
+			mode:          settings.Mode,
+			newerBy:       settings.NewerBy,
+			rewrite:       settings.Compare == CompareNever && apart.updatedAt == nil,
+			untouched:     apart,
+			mayRefuse:     found.MayRefuse,
+			documentBytes: limits.DocumentBytes,
 		},
 		strategy: newStrategy(settings, keying, limits, found, apart),
 	}
@@ -70,7 +82,8 @@ func New(collection client.Collection, caller *client.Caller, keying *record.Key
 // ClashingIndex returns the fields of a unique index in which records with different keys can clash, or nil.
 func ClashingIndex(found target.Collection, keyFields []string, mode Mode) []string {
 	for _, unique := range found.Unique {
-		coversKey := len(keyFields) > 0 && !slices.ContainsFunc(keyFields, func(field string) bool { return !slices.Contains(unique, field) })
+		coversKey := len(keyFields) > 0 &&
+			!slices.ContainsFunc(keyFields, func(field string) bool { return !slices.Contains(unique, field) })
 		if !coversKey && mode != ModeDelete {
 			return unique
 		}
@@ -182,7 +195,8 @@ func (c *Committer) apply(ctx context.Context, groups []*group, doubt *client.Do
 			return nil
 		}
 		if try > quickRetries {
-			if err := retries.Wait(ctx, fmt.Errorf("something else keeps changing the documents: %w", groups[0].write.Err)); err != nil {
+			if err := retries.Wait(ctx, fmt.Errorf("something else keeps changing the documents: %w",
+				groups[0].write.Err)); err != nil {
 				return err
 			}
 		}

@@ -34,7 +34,12 @@ type sought struct {
 
 // compare fetches the groups' documents and decides each as it arrives, so that none is kept.
 func (c *Committer) compare(ctx context.Context, groups []*group, doubt *client.Doubt) (findings, error) {
-	reading := &comparison{groups: groups, doubt: doubt, byHash: make(map[uint64]sought, len(groups)), seenIDs: make([]uint64, len(groups))}
+	reading := &comparison{
+		groups:  groups,
+		doubt:   doubt,
+		byHash:  make(map[uint64]sought, len(groups)),
+		seenIDs: make([]uint64, len(groups)),
+	}
 	keys := make([]bsoncore.Value, len(groups))
 	for i, g := range groups {
 		storedAs := g.first.StoredAs()
@@ -59,15 +64,26 @@ func (c *Committer) compare(ctx context.Context, groups []*group, doubt *client.
 }
 
 // fetch decides the groups whose documents come. Under a collation it returns the keys of the other documents that came.
-func (c *Committer) fetch(ctx context.Context, reading *comparison, keys []bsoncore.Value) (strangers []*record.Alias, err error) {
-	lookup := target.Lookup{Keys: keys, Match: c.keying.Match(), Watch: c.rules.newerBy, KeysOnly: c.rules.mode == ModeDelete && !c.stagesWhole}
+func (c *Committer) fetch(
+	ctx context.Context, reading *comparison, keys []bsoncore.Value,
+) (strangers []*record.Alias, err error) {
+	lookup := target.Lookup{
+		Keys:     keys,
+		Match:    c.keying.Match(),
+		Watch:    c.rules.newerBy,
+		KeysOnly: c.rules.mode == ModeDelete && !c.stagesWhole,
+	}
 	var key []byte
 	err = c.collection.Fetch(ctx, lookup, func(stored target.Stored) {
 		key, _ = c.keying.AppendStoredKey(key[:0], stored.Doc) // with no key it is nobody's
 		wanted, isWanted := reading.byHash[c.keying.Hash(key)]
 		if !isWanted && c.collation != nil && len(key) > 0 {
 			value, _ := c.keying.StoredLookup(stored.Doc) // it has a key
-			strangers = append(strangers, &record.Alias{Lookup: document.Clone(value), Key: bytes.Clone(key), Hash: c.keying.Hash(key)})
+			strangers = append(strangers, &record.Alias{
+				Lookup: document.Clone(value),
+				Key:    bytes.Clone(key),
+				Hash:   c.keying.Hash(key),
+			})
 		}
 		if !isWanted || !bytes.Equal(key, wanted.key) {
 			return

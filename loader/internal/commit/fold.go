@@ -127,7 +127,12 @@ func (ru rules) overwrite(g *group) {
 	for r := range g.records() {
 		r.Outcome, last = record.Changed, r
 	}
-	g.write = target.Write{Op: target.Put, ID: document.ID(g.first.Doc), Doc: document.WithIDOf(last.Doc, g.first.Doc), Size: last.Size}
+	g.write = target.Write{
+		Op:   target.Put,
+		ID:   document.ID(g.first.Doc),
+		Doc:  document.WithIDOf(last.Doc, g.first.Doc),
+		Size: last.Size,
+	}
 	if ru.mode == ModeDelete {
 		g.write.Op, g.write.Doc = target.Delete, nil
 	}

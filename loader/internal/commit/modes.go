@@ -64,7 +64,8 @@ func (c *current) bytes() []byte {
 	return c.doc
 }
 
-var errDiffers = errors.New("a different document with this ID is stored; to replace it give --mode upsert, and to leave it --mode insert-new")
+var errDiffers = errors.New("a different document with this ID is stored; " +
+	"to replace it give --mode upsert, and to leave it --mode insert-new")
 
 func wouldChange(r *record.Record, to *current, mode Mode) bool {
 	if mode == ModeMerge {
@@ -129,7 +130,8 @@ func (ru rules) isOlder(r *record.Record, than *current) (bool, error) {
 	offered, _ := document.Lookup(r.Doc, ru.newerBy)
 	order, comparable := document.Order(offered, stored)
 	if !comparable {
-		return false, document.Errorf(ru.newerBy, "%.40s cannot be compared with the stored %.40s; give both one type with --type",
+		return false, document.Errorf(ru.newerBy,
+			"%.40s cannot be compared with the stored %.40s; give both one type with --type",
 			extjson.Show(offered), extjson.Show(stored))
 	}
 	return order < 0, nil

@@ -25,7 +25,8 @@ func (c *Committer) noteFields(groups []*group, isChosen func(*group) bool) {
 
 // mayRemoveOthers reports whether a group's write would remove a field that no file has had so far.
 func (c *Committer) mayRemoveOthers(g *group, stored []byte) bool {
-	return c.sparesOthers && g.write.Op == target.Replace && !g.first.HasGeneratedKey && !c.known.IsOurs(c.rules.untouched.without(stored))
+	return c.sparesOthers && g.write.Op == target.Replace &&
+		!g.first.HasGeneratedKey && !c.known.IsOurs(c.rules.untouched.without(stored))
 }
 
 // spareNewFields keeps a Replace from removing a field that another program adds after the read. Setting a few

@@ -63,12 +63,15 @@ type strategy struct {
 	tried    atomic.Bool
 }
 
-func newStrategy(settings Settings, keying *record.Keying, limits target.Limits, found target.Collection, apart *untouched) *strategy {
+func newStrategy(
+	settings Settings, keying *record.Keying, limits target.Limits, found target.Collection, apart *untouched,
+) *strategy {
 	s := &strategy{}
 	start := reading
 	deletes := settings.Mode == ModeDelete
 	generatesIDs := len(keying.Fields()) == 0 && !deletes
-	mayOverwrite := settings.Mode == ModeUpsert && settings.NewerBy == "" && (!settings.SparesOthers || limits.MasksWrites) || generatesIDs
+	mayOverwrite := settings.Mode == ModeUpsert && settings.NewerBy == "" && (!settings.SparesOthers || limits.MasksWrites) ||
+		generatesIDs
 	mayOverwrite = mayOverwrite && apart.isEmpty()
 	switch {
 	case settings.ReadsAll, settings.Compare == CompareAlways, settings.InOrder, len(keying.Match()) > 0, found.LooseIDs:

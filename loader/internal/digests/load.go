@@ -79,12 +79,14 @@ func (d *Digests) check(ctx context.Context, sample []entry) (doubt string, err 
 	}
 	err = d.collection.Fetch(ctx, lookup, func(stored target.Stored) {
 		key, _ := d.keying.AppendStoredKey(nil, stored.Doc) // with no key it is nobody's
-		if hash := d.keying.Hash(key); unconfirmed[hash] != nil && unconfirmed[hash].summary() == d.settings.Summarize(stored.Doc) {
+		hash := d.keying.Hash(key)
+		if unconfirmed[hash] != nil && unconfirmed[hash].summary() == d.settings.Summarize(stored.Doc) {
 			delete(unconfirmed, hash)
 		}
 	})
 	for _, e := range unconfirmed {
-		return fmt.Sprintf("something else has changed %d of %d sampled documents, such as %.60s", len(unconfirmed), len(sample), extjson.Show(e.lookup())), err
+		return fmt.Sprintf("something else has changed %d of %d sampled documents, such as %.60s",
+			len(unconfirmed), len(sample), extjson.Show(e.lookup())), err
 	}
 	return "", err
 }

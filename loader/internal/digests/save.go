@@ -19,15 +19,16 @@ func (d *Digests) Save(ctx context.Context) error {
 	if err := d.takeLastOfEachKey(byRank); err != nil {
 		return err
 	}
-	return d.ledger.SaveDigests(ctx, ledger.Digests{Settings: d.settings.Hash, Documents: count}, func(add func([]byte) error) error {
-		var m merging
-		for number := range shelfCount {
-			if err := m.merge(d, byRank, number, add); err != nil {
-				return err
+	return d.ledger.SaveDigests(ctx, ledger.Digests{Settings: d.settings.Hash, Documents: count},
+		func(add func([]byte) error) error {
+			var m merging
+			for number := range shelfCount {
+				if err := m.merge(d, byRank, number, add); err != nil {
+					return err
+				}
 			}
-		}
-		return nil
-	})
+			return nil
+		})
 }
 
 // takeLastOfEachKey moves the added entries, but for those that a later one has outdated.

@@ -77,7 +77,11 @@ func (c *Collection) addExample(change client.Change) {
 	if change.Before != nil && change.After != nil {
 		fields := document.Diff(change.Before, change.After)
 		for _, field := range fields[:min(len(fields), fieldsPerExample)] {
-			example.Fields = append(example.Fields, FieldChange{Field: strings.Join(field.Path, "."), Old: brief(field.Old), New: brief(field.New)})
+			example.Fields = append(example.Fields, FieldChange{
+				Field: strings.Join(field.Path, "."),
+				Old:   brief(field.Old),
+				New:   brief(field.New),
+			})
 		}
 	}
 	c.report.Examples = append(c.report.Examples, example)

@@ -34,12 +34,24 @@ type Known struct {
 }
 
 // Open reads the names. If there are none and mustLearn is set, it learns them from some stored documents.
-func Open(ctx context.Context, history *ledger.Ledger, collection client.Collection, mustLearn bool, readFiles func(visit func(doc []byte))) (*Known, error) {
+func Open(
+	ctx context.Context,
+	history *ledger.Ledger,
+	collection client.Collection,
+	mustLearn bool,
+	readFiles func(visit func(doc []byte)),
+) (*Known, error) {
 	stored, err := history.FieldNames(ctx)
 	if err != nil {
 		return nil, err
 	}
-	k := &Known{ledger: history, readFiles: readFiles, saving: semaphore.NewWeighted(1), IsNew: len(stored.Names) == 0, isLearning: stored.IsLearning}
+	k := &Known{
+		ledger:     history,
+		readFiles:  readFiles,
+		saving:     semaphore.NewWeighted(1),
+		IsNew:      len(stored.Names) == 0,
+		isLearning: stored.IsLearning,
+	}
 	k.tree.addStored(stored.Names)
 	if !k.IsNew || !mustLearn {
 		return k, nil
@@ -125,8 +137,12 @@ func (k *Known) CheckOurs(stored []byte) error {
 		return nil
 	}
 	name := strings.Join(path, ".")
-	return usage.Ask(fmt.Sprintf("replacing the document %.60s would remove its field %q, which no file of this collection has had", extjson.Show(document.ID(stored)), name),
-		usage.Choice{Flag: "--keep " + usage.Quote(name), Effect: "it is another program's, so replace all but that; list more with commas"},
+	return usage.Ask(fmt.Sprintf("replacing the document %.60s would remove its field %q, "+
+		"which no file of this collection has had", extjson.Show(document.ID(stored)), name),
+		usage.Choice{
+			Flag:   "--keep " + usage.Quote(name),
+			Effect: "it is another program's, so replace all but that; list more with commas",
+		},
 		usage.Choice{Flag: "--mode merge", Effect: "set the fields that the records have, and remove none"},
 		usage.Choice{Flag: "--mode upsert", Effect: "replace whole documents, and remove whatever the records lack"})
 }

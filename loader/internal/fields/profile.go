@@ -94,7 +94,10 @@ func (s *Sample) AddTo(profile *ledger.Profile) {
 	}
 	for _, earlier := range profile.Fields {
 		field := typedField{path: earlier.Path, kind: earlier.Kind}
-		shares[field] = ledger.ProfiledField{Records: shares[field].Records + earlier.Records, Files: shares[field].Files + earlier.Files}
+		shares[field] = ledger.ProfiledField{
+			Records: shares[field].Records + earlier.Records,
+			Files:   shares[field].Files + earlier.Files,
+		}
 	}
 	profile.Records += float64(s.records)
 	profile.Files += float64(s.files.files)
@@ -106,7 +109,12 @@ func (s *Sample) AddTo(profile *ledger.Profile) {
 	profile.Files *= fading
 	profile.Fields = nil
 	for field, share := range shares {
-		profile.Fields = append(profile.Fields, ledger.ProfiledField{Path: field.path, Kind: field.kind, Records: share.Records * fading, Files: share.Files * fading})
+		profile.Fields = append(profile.Fields, ledger.ProfiledField{
+			Path:    field.path,
+			Kind:    field.kind,
+			Records: share.Records * fading,
+			Files:   share.Files * fading,
+		})
 	}
 	slices.SortFunc(profile.Fields, func(a, b ledger.ProfiledField) int {
 		return cmp.Or(cmp.Compare(b.Records, a.Records), cmp.Compare(a.Path, b.Path), cmp.Compare(a.Kind, b.Kind))
@@ -126,8 +134,10 @@ type Search struct {
 func newSearch(profile *ledger.Profile) *Search {
 	s := &Search{missing: map[typedField]float64{}, kinds: map[string]string{}, paths: map[string]bool{}}
 	for _, field := range profile.Fields {
-		if field.Records >= nearlyEvery*profile.Records && field.Files >= mostFiles*profile.Files && !slices.Contains(profile.Optional, field.Path) {
-			s.missing[typedField{path: field.Path, kind: field.Kind}] = (profile.Records - field.Records + 1) / (profile.Records + 2)
+		if field.Records >= nearlyEvery*profile.Records && field.Files >= mostFiles*profile.Files &&
+			!slices.Contains(profile.Optional, field.Path) {
+			s.missing[typedField{path: field.Path,
+				kind: field.Kind}] = (profile.Records - field.Records + 1) / (profile.Records + 2)
 			s.paths[field.Path] = true
 		}
 	}
@@ -179,7 +189,8 @@ func askAboutLosses(file string, losses []Loss) error {
 	if len(losses) > mostShown {
 		found = append(found, fmt.Sprintf("and %d more fields differ", len(losses)-mostShown))
 	}
-	return usage.Ask(file+": "+strings.Join(found, "; ")+". If that is a mistake, fetch the delivery again, or mend it with --rename or --type",
+	return usage.Ask(file+": "+strings.Join(found, "; ")+
+		". If that is a mistake, fetch the delivery again, or mend it with --rename or --type",
 		usage.Choice{Flag: "--accept-fields", Effect: "the change is meant, so load it; later deliveries may follow it"})
 }
 

@@ -64,7 +64,8 @@ func isPath(id bsoncore.Value) bool {
 func (t *tree) Prepare(dst []byte, id bsoncore.Value, record []byte, values *document.Values) ([]byte, int, error) {
 	if p, isBelow := t.placeOf(id); isBelow {
 		if _, err := t.Collection(p.collection); err != nil {
-			return dst, 0, document.Errorf(document.PathField, "its subcollection would be %q, which is no valid name; rename it", p.collection)
+			return dst, 0, document.Errorf(document.PathField,
+				"its subcollection would be %q, which is no valid name; rename it", p.collection)
 		}
 		record = document.AppendWith(nil, record, parentField, document.String(p.parent))
 	}
@@ -86,7 +87,8 @@ func (t *tree) open(ctx context.Context, name string) (target.Target, error) {
 	}
 	if found.NoIDs || found.LooseIDs || found.Collate != nil {
 		return nil, target.Faultf(target.Unsupported,
-			"%s is to hold a subcollection, but it is a view or a time series, has a collation, or is not sharded by _id; load under another name", name)
+			"%s is to hold a subcollection, but it is a view or a time series, has a collation, or is not sharded by _id; "+
+				"load under another name", name)
 	}
 	t.inspected.Store(name, opened)
 	return opened, nil

@@ -17,11 +17,13 @@ import (
 )
 
 var (
-	errComesBack = &format.PartError{Err: errors.New("earlier rows have this key too, with other keys between, and these would replace them; " +
+	errComesBack = &format.PartError{Err: errors.New("earlier rows have this key too, " +
+		"with other keys between, and these would replace them; " +
 		"sort the rows by their key or, if a later file holds a newer version, give --mode upsert")}
 	errCut = &format.PartError{Err: errors.New("the file before this one ends with rows of this key, and these would replace them; " +
 		"put all its rows in one file or, if a later day holds a newer version, give --mode upsert")}
-	errMayBePart = errors.New("some of these rejects were parts of groups whose other rows are loaded, and this one would replace a document; " +
+	errMayBePart = errors.New("some of these rejects were parts of groups whose other rows are loaded, " +
+		"and this one would replace a document; " +
 		"see that it has all the rows of its key, and load it with --force")
 )
 

@@ -37,7 +37,13 @@ type Guard struct {
 }
 
 // New samples the collection. It returns a usage error if --id would not find the documents that are there.
-func New(ctx context.Context, collection client.Collection, found target.Collection, keying *record.Keying, settings Settings) (*Guard, error) {
+func New(
+	ctx context.Context,
+	collection client.Collection,
+	found target.Collection,
+	keying *record.Keying,
+	settings Settings,
+) (*Guard, error) {
 	g := &Guard{nameInFile: settings.NameInFile}
 	if len(settings.Fields) == 0 {
 		return g, nil
@@ -103,10 +109,14 @@ func checkStoredIDs(ctx context.Context, sample []bsoncore.Document, keying *rec
 			fields, extjson.Show(value), extjson.Show(document.ID(doc)))
 		mixed := usage.Choice{Flag: "--mixed-ids", Effect: "load beside them"}
 		if collection.TimeField != "" {
-			return usage.Ask(found+"; a time series cannot find them by a field, so leave --id out or load into a new collection", mixed)
+			return usage.Ask(found+
+				"; a time series cannot find them by a field, so leave --id out or load into a new collection", mixed)
 		}
 		return usage.Ask(found,
-			usage.Choice{Flag: "--match " + fields, Effect: "in place of --id, on MongoDB, keeps their IDs; otherwise load into a new collection"},
+			usage.Choice{
+				Flag:   "--match " + fields,
+				Effect: "in place of --id, on MongoDB, keeps their IDs; otherwise load into a new collection",
+			},
 			mixed)
 	}
 	return nil
@@ -121,7 +131,9 @@ func soleKind(values []bsoncore.Value) bsoncore.Value {
 }
 
 func otherKinds(values []bsoncore.Value, model bsoncore.Value) []bsoncore.Value {
-	return slices.DeleteFunc(slices.Clone(values), func(v bsoncore.Value) bool { return document.Kind(v) == document.Kind(model) })
+	return slices.DeleteFunc(slices.Clone(values), func(v bsoncore.Value) bool {
+		return document.Kind(v) == document.Kind(model)
+	})
 }
 
 // ForFile returns a check of a file's records that looks at the first of them that have keys.
@@ -161,9 +173,13 @@ func (g *Guard) checkKinds(file string, keys []bsoncore.Value) error {
 		}
 		stored := g.stored[i]
 		if strays := otherKinds(offered, stored); stored.Type != 0 && 2*len(strays) > len(offered) {
-			found := fmt.Sprintf("%s: its keys would miss the stored documents: there %s is of type %s, as in %.40s, but in the collection of type %s, as in %.40s",
+			found := fmt.Sprintf("%s: its keys would miss the stored documents: "+
+				"there %s is of type %s, as in %.40s, but in the collection of type %s, as in %.40s",
 				file, field, document.Kind(strays[0]), extjson.Show(strays[0]), document.Kind(stored), extjson.Show(stored))
-			mixed := usage.Choice{Flag: "--mixed-ids", Effect: "the field and the collection are right, and these really are other keys"}
+			mixed := usage.Choice{
+				Flag:   "--mixed-ids",
+				Effect: "the field and the collection are right, and these really are other keys",
+			}
 			return usage.Ask(found, append(g.conversion(field, strays, stored.Type), mixed)...)
 		}
 	}
@@ -171,8 +187,15 @@ func (g *Guard) checkKinds(file string, keys []bsoncore.Value) error {
 }
 
 var typeNames = map[bsoncore.Type]string{
-	bsoncore.TypeString: "string", bsoncore.TypeInt32: "int", bsoncore.TypeInt64: "int", bsoncore.TypeDouble: "double", bsoncore.TypeDecimal128: "decimal",
-	bsoncore.TypeObjectID: "objectid", bsoncore.TypeDateTime: "date", bsoncore.TypeBoolean: "bool", bsoncore.TypeBinary: "binary",
+	bsoncore.TypeString:     "string",
+	bsoncore.TypeInt32:      "int",
+	bsoncore.TypeInt64:      "int",
+	bsoncore.TypeDouble:     "double",
+	bsoncore.TypeDecimal128: "decimal",
+	bsoncore.TypeObjectID:   "objectid",
+	bsoncore.TypeDateTime:   "date",
+	bsoncore.TypeBoolean:    "bool",
+	bsoncore.TypeBinary:     "binary",
 }
 
 // conversion advises --type only if it has tried that on the keys.
@@ -191,5 +214,8 @@ func (g *Guard) conversion(field string, strays []bsoncore.Value, stored bsoncor
 	if 2*converted <= len(strays) {
 		return nil
 	}
-	return []usage.Choice{{Flag: fmt.Sprintf("--type %s=%s", g.nameInFile(field), wanted), Effect: "they are the same keys, so give them the stored type"}}
+	return []usage.Choice{{
+		Flag:   fmt.Sprintf("--type %s=%s", g.nameInFile(field), wanted),
+		Effect: "they are the same keys, so give them the stored type",
+	}}
 }

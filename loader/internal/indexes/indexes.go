@@ -37,7 +37,9 @@ type Plan struct {
 }
 
 // NewPlan finds out which are missing. The indexer may be nil if none is wanted.
-func NewPlan(ctx context.Context, indexer target.Indexer, caller *client.Caller, log *slog.Logger, settings Settings) (*Plan, error) {
+func NewPlan(
+	ctx context.Context, indexer target.Indexer, caller *client.Caller, log *slog.Logger, settings Settings,
+) (*Plan, error) {
 	p := &Plan{indexer: indexer, caller: caller, log: log, settings: settings}
 	if len(settings.Wanted) == 0 {
 		return p, nil

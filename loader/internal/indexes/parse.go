@@ -22,9 +22,11 @@ func ParseAll(texts []string) (all []target.Index, err error) {
 	for _, text := range texts {
 		index, isValid := parse(text)
 		if !isValid {
-			return nil, fmt.Errorf(`--ensure-index %q: write different fields, as in 'sku unique' or 'shop,-day', and put "…" around a name with a space`, text)
+			return nil, fmt.Errorf(`--ensure-index %q: `+
+				`write different fields, as in 'sku unique' or 'shop,-day', and put "…" around a name with a space`, text)
 		}
-		if at := slices.IndexFunc(all, func(other target.Index) bool { return slices.Equal(other.Fields, index.Fields) }); at >= 0 {
+		at := slices.IndexFunc(all, func(other target.Index) bool { return slices.Equal(other.Fields, index.Fields) })
+		if at >= 0 {
 			all[at].Unique = all[at].Unique || index.Unique
 		} else {
 			all = append(all, index)
@@ -55,7 +57,8 @@ func OfDump(specifications []bsoncore.Document) (all []target.Index) {
 	for _, specification := range specifications {
 		index := target.Index{Specification: specification}
 		key, isValid := specification.Lookup("key").DocumentOK()
-		if name, _ := specification.Lookup("name").StringValueOK(); name == "_id_" || !isValid || specification.Lookup("clustered").Type != 0 {
+		name, _ := specification.Lookup("name").StringValueOK()
+		if name == "_id_" || !isValid || specification.Lookup("clustered").Type != 0 {
 			continue
 		}
 		for field := range document.Fields(key) {

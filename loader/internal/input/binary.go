@@ -38,7 +38,8 @@ type content struct {
 func openContent(ctx context.Context, file *source.File, traffic *Traffic) *content {
 	c := &content{ctx: ctx, file: file, traffic: traffic}
 	extension := format.ExtensionOf(file.Name)
-	if file.ReadAt == nil || extension == "" || !slices.ContainsFunc(binaries, func(b format.Binary) bool { return b.Extension == extension }) {
+	if file.ReadAt == nil || extension == "" ||
+		!slices.ContainsFunc(binaries, func(b format.Binary) bool { return b.Extension == extension }) {
 		c.streamed()
 	}
 	return c

@@ -163,7 +163,12 @@ func (r *Reader) Next() (Item, error) {
 	}
 	r.count++
 	return Item{
-		Data: record.Text, Number: r.count, Line: record.Line, Digest: xxh3.Hash(record.Text) ^ r.preamble, Group: record.Group, Err: record.Err,
+		Data:     record.Text,
+		Number:   r.count,
+		Line:     record.Line,
+		Digest:   xxh3.Hash(record.Text) ^ r.preamble,
+		Group:    record.Group,
+		Err:      record.Err,
 		MayBeCut: r.text != nil && r.text.lastByte != '\n' && r.text.lastByte != '\r',
 	}, nil
 }

@@ -37,7 +37,8 @@ func (o *Opener) Split(ctx context.Context, file *source.File) (_ *Split, err er
 	switch kind := c.binary(o.options); {
 	case kind != nil && kind.Survey != nil:
 		err = s.survey(ctx, c, kind, o.options)
-	case kind == nil && file.Identity != "" && (extension == "json" || o.options.Format == "json" || o.options.Format == format.BackupFormat):
+	case kind == nil && file.Identity != "" &&
+		(extension == "json" || o.options.Format == "json" || o.options.Format == format.BackupFormat):
 		s.Parts, err = format.SurveyBackup(c, file.Name, o.options, o.hints.Key)
 	}
 	if err != nil || s.Parts == nil {

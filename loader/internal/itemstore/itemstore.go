@@ -88,7 +88,8 @@ func ShortHash(text string) string {
 
 func decode[T any, P pointerTo[T]](s *Store, stored history.Item) (P, error) {
 	if format, _ := stored.Body.Lookup("format").AsInt64OK(); format != int64(s.format) {
-		return nil, fmt.Errorf("%s/%s has format %d, and this docload reads format %d; upgrade docload", history.Collection, stored.ID, format, s.format)
+		return nil, fmt.Errorf("%s/%s has format %d, and this docload reads format %d; upgrade docload",
+			history.Collection, stored.ID, format, s.format)
 	}
 	item := P(new(T))
 	if err := bson.Unmarshal(stored.Body, item); err != nil {
@@ -177,7 +178,8 @@ func Save[P Item](ctx context.Context, s *Store, items ...P) error {
 }
 
 func savePart[P Item](ctx context.Context, s *Store, items []P) error {
-	common := bsoncore.AppendStringElement(bsoncore.AppendInt32Element(nil, "format", int32(s.format)), "collection", s.collection)
+	common := bsoncore.AppendStringElement(bsoncore.AppendInt32Element(nil, "format", int32(s.format)),
+		"collection", s.collection)
 	puts := make([]history.Item, len(items))
 	for i, item := range items {
 		h := item.header()
@@ -186,7 +188,11 @@ func savePart[P Item](ctx context.Context, s *Store, items []P) error {
 		if err != nil {
 			return err
 		}
-		puts[i] = history.Item{ID: s.prefix + h.name, Body: bsoncore.BuildDocument(nil, common, own[4:len(own)-1]), Revision: *h.revision}
+		puts[i] = history.Item{
+			ID:       s.prefix + h.name,
+			Body:     bsoncore.BuildDocument(nil, common, own[4:len(own)-1]),
+			Revision: *h.revision,
+		}
 	}
 	if err := s.put(ctx, puts); err != nil {
 		return err

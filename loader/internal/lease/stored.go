@@ -64,8 +64,12 @@ func New(items *itemstore.Store, terms Terms, log *slog.Logger) Lease {
 	return &stored{
 		items: items.OfFormat(format), terms: terms, log: log, name: name, rivals: rivals, renewing: semaphore.NewWeighted(1),
 		holder: &Holder{
-			Header: itemstore.NewHeader(name, new(string)), Host: host, Machine: machineID(), PID: os.Getpid(), Started: time.Now(),
-			TTL: (terms.Timeout + terms.renewEvery()*5/2).Milliseconds(),
+			Header:  itemstore.NewHeader(name, new(string)),
+			Host:    host,
+			Machine: machineID(),
+			PID:     os.Getpid(),
+			Started: time.Now(),
+			TTL:     (terms.Timeout + terms.renewEvery()*5/2).Milliseconds(),
 		},
 	}
 }

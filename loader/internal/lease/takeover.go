@@ -41,7 +41,8 @@ func (l *stored) waitOut(ctx context.Context, prefix string, meanwhile func(cont
 				return fmt.Errorf("%w: %s; wait for it to finish", ErrHeld, h)
 			case !seen:
 				firstSeen[h.Writer] = h.Renewals
-				l.log.Info(fmt.Sprintf("waiting up to %s to see the end of another run (%s)", (h.ttl() - h.Age()).Round(time.Second), h))
+				l.log.Info(fmt.Sprintf("waiting up to %s to see the end of another run (%s)",
+					(h.ttl() - h.Age()).Round(time.Second), h))
 			}
 			waiting = true
 		}

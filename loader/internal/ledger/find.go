@@ -76,7 +76,8 @@ func (l *Ledger) ByName(ctx context.Context, files []*source.File, selection str
 		switch f := files[wantedBy[k]]; {
 		case d == nil:
 			named[wantedBy[k]] = Named{Number: wanted[k]}
-		case d.HasSelection(selection) && (d.Name == f.Identity || f.Alias != "" && d.Position != "" && d.Position == PositionOf(f)):
+		case d.HasSelection(selection) &&
+			(d.Name == f.Identity || f.Alias != "" && d.Position != "" && d.Position == PositionOf(f)):
 			named[wantedBy[k]] = Named{Delivery: d}
 			if d.Name == f.Identity {
 				d.Name = f.Identity // one copy, as a run may hold very many
@@ -125,7 +126,8 @@ func (l *Ledger) ByBeginning(ctx context.Context, files []Beginning) ([][]*Deliv
 	found := make([]numbers.List, len(files))
 	for i, f := range files {
 		for _, mark := range f.Milestones {
-			found[i] = numbers.Union(found[i], newest(l.index.find(headKey(mark))), newest(l.index.find(timeKey(mark, f.Modified))))
+			found[i] = numbers.Union(found[i], newest(l.index.find(headKey(mark))),
+				newest(l.index.find(timeKey(mark, f.Modified))))
 		}
 	}
 	byNumber := map[int64]*Delivery{}

@@ -232,7 +232,11 @@ func (u *upgrade) copy(ctx context.Context) error {
 		items = append(items, s)
 	}
 	if types := u.others["types"]; types != nil {
-		items = append(items, &inferredTypes{Header: itemstore.NewHeader(typesName, new(string)), Epoch: u.state.Epoch, Fields: types.Fields})
+		items = append(items, &inferredTypes{
+			Header: itemstore.NewHeader(typesName, new(string)),
+			Epoch:  u.state.Epoch,
+			Fields: types.Fields,
+		})
 	}
 	return itemstore.CreateMissing(ctx, u.items, items)
 }
@@ -289,7 +293,11 @@ func (u *upgrade) series() map[string]*Series {
 	all := map[string]*Series{}
 	of := func(key string) *Series {
 		if all[key] == nil {
-			all[key] = &Series{Header: itemstore.NewHeader(inheritedName(key), new(string)), Key: inheritedName(key), Epoch: u.state.Epoch}
+			all[key] = &Series{
+				Header: itemstore.NewHeader(inheritedName(key), new(string)),
+				Key:    inheritedName(key),
+				Epoch:  u.state.Epoch,
+			}
 		}
 		return all[key]
 	}

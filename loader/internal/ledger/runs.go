@@ -53,7 +53,11 @@ func (l *Ledger) VisitRuns(ctx context.Context, backTo int64, visit func(*Run) b
 // SaveRun stores what the run that was started is going to load. It follows those deliveries, and precedes any write.
 func (l *Ledger) SaveRun(ctx context.Context, deliveries, repeats numbers.List, now time.Time) error {
 	return itemstore.Save(ctx, l.items, &Run{
-		Header: itemstore.NewHeader(runName(l.state.Sequence), new(string)), Started: now, Deliveries: deliveries, Repeats: repeats, PrunedBefore: l.state.PrunedAt,
+		Header:       itemstore.NewHeader(runName(l.state.Sequence), new(string)),
+		Started:      now,
+		Deliveries:   deliveries,
+		Repeats:      repeats,
+		PrunedBefore: l.state.PrunedAt,
 	})
 }
 

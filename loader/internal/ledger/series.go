@@ -130,7 +130,8 @@ func (c SeriesChange) apply() bool {
 	if known := numbers.Union(s.Delivered, c.Missed); len(known) > 0 {
 		s.First = earlier(s.First, new(known[0].From))
 	}
-	isSame := s.First == before.First && slices.Equal(s.Delivered, before.Delivered) && slices.Equal(s.Closed, before.Closed) && slices.Equal(s.Pending, before.Pending)
+	isSame := s.First == before.First && slices.Equal(s.Delivered, before.Delivered) &&
+		slices.Equal(s.Closed, before.Closed) && slices.Equal(s.Pending, before.Pending)
 	return !isSame || !slices.EqualFunc(s.ClosedByShard, before.ClosedByShard, slices.Equal)
 }
 

@@ -126,7 +126,8 @@ func over(earlier, later []byte) []byte {
 }
 
 // errHasLaterRows is for a group. Later rows of its key may be a newer version of it, or more of it.
-var errHasLaterRows = errors.New("later rows have this key too; if these are all its rows and the newest, load them with --force, and if not, delete them")
+var errHasLaterRows = errors.New("later rows have this key too; " +
+	"if these are all its rows and the newest, load them with --force, and if not, delete them")
 
 // YieldToLater keeps mended records from undoing later ones. It is the Check of the file in the pipeline.
 func (f *File) YieldToLater(records []record.Record) error {

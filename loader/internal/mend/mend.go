@@ -79,7 +79,8 @@ func (m *Mender) Prepare(ctx context.Context) (files []*File, others []*source.F
 		}
 	}
 	slices.SortStableFunc(files, func(a, b *File) int {
-		return cmp.Or(cmp.Compare(a.run, b.run), cmp.Compare(a.Original.Number, b.Original.Number), cmp.Compare(a.Numbers[0], b.Numbers[0]))
+		return cmp.Or(cmp.Compare(a.run, b.run),
+			cmp.Compare(a.Original.Number, b.Original.Number), cmp.Compare(a.Numbers[0], b.Numbers[0]))
 	})
 	for _, f := range files {
 		if f.Obsolete != "" {
@@ -142,7 +143,8 @@ func (m *Mender) read(ctx context.Context, f *File) error {
 	}
 	isAligned := count == int64(len(f.Numbers))
 	if !isAligned && m.job.UsesPlaces {
-		return usage.Errorf("%s was saved with %d records and now has %d, so their $line and $record are no longer known; put the lines back",
+		return usage.Errorf("%s was saved with %d records and now has %d, so their $line and $record are no longer known; "+
+			"put the lines back",
 			f.Source.Name, len(f.Numbers), count)
 	}
 	for _, r := range f.records {
@@ -153,7 +155,8 @@ func (m *Mender) read(ctx context.Context, f *File) error {
 	}
 	hasGeneratedIDs := int64(len(f.records)) < count && f.Original.Reserved > 0
 	if !isAligned && hasGeneratedIDs && slices.ContainsFunc(f.Numbers, f.Original.Mended.Has) && !m.job.Force {
-		return usage.Ask(fmt.Sprintf("%s was saved with %d records and now has %d. Some are in already, and a record that has moved up would overwrite one; "+
+		return usage.Ask(fmt.Sprintf("%s was saved with %d records and now has %d. "+
+			"Some are in already, and a record that has moved up would overwrite one; "+
 			"put the lines back to be safe", f.Source.Name, len(f.Numbers), count),
 			usage.Choice{Flag: "--force", Effect: "each record still has the place that it had when the file was last loaded"})
 	}

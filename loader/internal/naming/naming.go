@@ -34,7 +34,8 @@ func Parse(text string, nests bool) (Template, error) {
 		_, isField := target.FieldOf(token, place)
 		switch {
 		case nests && place%2 == 1 && (!isStep || !isField || strings.HasPrefix(token, "{date:")):
-			return t, usage.Errorf("--collection %q: in a document's place %s must be a field, and stand alone between the slashes; make such a field with --compute", text, token)
+			return t, usage.Errorf("--collection %q: in a document's place %s must be a field, "+
+				"and stand alone between the slashes; make such a field with --compute", text, token)
 		case nests && place%2 == 1:
 		case isName(token) || source.HasDate(token):
 			t.pieces = append(t.pieces, text[kept:at[0]], token)

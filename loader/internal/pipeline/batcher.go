@@ -40,8 +40,16 @@ type placed struct {
 
 func (p *Pipeline) newBatcher(chunks <-chan *chunk, batches fork[*batch]) *batcher {
 	return &batcher{
-		chunks: chunks, batches: batches, maxDocs: p.settings.BatchDocs, maxBytes: p.committer.BatchBytes, repeats: p.settings.Repeats,
-		decoder: p.newDecoder(), budget: p.budget, slots: p.flight.slots, waits: &p.waits, latest: map[uint64]placed{},
+		chunks:   chunks,
+		batches:  batches,
+		maxDocs:  p.settings.BatchDocs,
+		maxBytes: p.committer.BatchBytes,
+		repeats:  p.settings.Repeats,
+		decoder:  p.newDecoder(),
+		budget:   p.budget,
+		slots:    p.flight.slots,
+		waits:    &p.waits,
+		latest:   map[uint64]placed{},
 	}
 }
 
@@ -177,7 +185,11 @@ func (b *batcher) addChunk(ctx, reading context.Context, c *chunk) bool {
 
 func (b *batcher) start() {
 	if b.open == nil {
-		b.open = &batch{firsts: make([]*record.Record, 0, min(b.maxDocs, chunkRecords)), committed: make(chan struct{}), settled: make(chan struct{})}
+		b.open = &batch{
+			firsts:    make([]*record.Record, 0, min(b.maxDocs, chunkRecords)),
+			committed: make(chan struct{}),
+			settled:   make(chan struct{}),
+		}
 		b.room = b.maxBytes()
 		b.due = time.After(2 * input.Linger)
 	}
@@ -189,7 +201,8 @@ func (b *batcher) fits(r *record.Record, weight int) bool {
 	}
 	if r.Outcome == record.Undecided && !r.HasGeneratedKey {
 		// Two keys with one hash go in different batches, where the hash only orders them.
-		if last := b.latest[r.Hash]; last.batch == b.open && (b.repeats == RepeatsApart || !bytes.Equal(b.lasts[last.index].Key, r.Key)) {
+		last := b.latest[r.Hash]
+		if last.batch == b.open && (b.repeats == RepeatsApart || !bytes.Equal(b.lasts[last.index].Key, r.Key)) {
 			return false
 		}
 	}

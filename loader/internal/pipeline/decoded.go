@@ -11,7 +11,12 @@ import (
 
 // Decoded returns a File of records that have their documents already. next ends in io.EOF.
 func Decoded(name string, next func() (record.Record, error), settler Settler) *File {
-	return &File{Source: &source.File{Name: name}, Check: func([]record.Record) error { return nil }, Settler: settler, decoded: next}
+	return &File{
+		Source:  &source.File{Name: name},
+		Check:   func([]record.Record) error { return nil },
+		Settler: settler,
+		decoded: next,
+	}
 }
 
 // replay is cut for such a file.

@@ -46,7 +46,11 @@ func NewDecoder(settings Decoding) *Decoder {
 	keyFields := strings.Join(settings.Keying.Fields(), ",")
 	d := &Decoder{
 		settings: settings, keyName: cmp.Or(keyFields, document.IDField), hasKey: keyFields != "",
-		values: &document.Values{Native: settings.Model.Limits().NativeTypes, Exact: settings.Shape.Exact, Literal: settings.Shape.Literal},
+		values: &document.Values{
+			Native:  settings.Model.Limits().NativeTypes,
+			Exact:   settings.Shape.Exact,
+			Literal: settings.Shape.Literal,
+		},
 	}
 	d.renewBuffers()
 	return d
@@ -161,7 +165,8 @@ func (d *Decoder) checkOrdered(doc []byte) error {
 	}
 	value, _ := document.Lookup(doc, d.settings.NewerBy)
 	if _, ordered := document.Order(value, value); !ordered {
-		return document.Errorf(d.settings.NewerBy, "--newer-by needs a number, an ISO 8601 date or an ObjectID here; convert other text with --type")
+		return document.Errorf(d.settings.NewerBy,
+			"--newer-by needs a number, an ISO 8601 date or an ObjectID here; convert other text with --type")
 	}
 	return nil
 }

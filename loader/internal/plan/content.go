@@ -51,7 +51,9 @@ func (p *planner) compare(d *ledger.Delivery, file *source.File) (contentMatch, 
 	return different, err
 }
 
-func compareMarks(d *ledger.Delivery, file *source.File, marks func(*source.File, func(input.Mark) bool) error) (contentMatch, error) {
+func compareMarks(
+	d *ledger.Delivery, file *source.File, marks func(*source.File, func(input.Mark) bool) error,
+) (contentMatch, error) {
 	// Of an unfinished delivery the head may be all that is known.
 	seen, beforeReject := d.Watermark, d.BeforeReject
 	if d.IsSeenInPart() && seen.Records == 0 {

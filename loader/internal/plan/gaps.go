@@ -19,7 +19,12 @@ type Gap struct {
 
 // Gaps returns what a listing lacks. What its series have had, or have had waived, is not missed. Under
 // catching up, nor is a day before a series' first.
-func Gaps(listing *source.Listing, selection source.Selection, isCatchingUp bool, known func(*source.Series) ledger.Known) (gaps []Gap) {
+func Gaps(
+	listing *source.Listing,
+	selection source.Selection,
+	isCatchingUp bool,
+	known func(*source.Series) ledger.Known,
+) (gaps []Gap) {
 	for _, absent := range listing.AbsentDays {
 		past := known(absent.Series)
 		day := ledger.DayNumberOf(absent.Day)

@@ -27,7 +27,8 @@ func (p *planner) identify(listing []*source.File) error {
 		}
 		unsure = append(unsure, others...)
 	}
-	if err := p.probe(unsure, func(part []*Step, probes []Probe) error { return p.matchContents(part, probes, owners) }); err != nil {
+	if err := p.probe(unsure,
+		func(part []*Step, probes []Probe) error { return p.matchContents(part, probes, owners) }); err != nil {
 		return err
 	}
 	for _, step := range unsure {

@@ -55,7 +55,8 @@ func areAlike(a, b []string) bool {
 }
 
 func askAboutTables(first, other *Step) error {
-	return usage.Ask(fmt.Sprintf("%s and %s are different tables: one has the columns %.200s, and the other %.200s. To give each its own collection, write --collection '{name}'",
+	return usage.Ask(fmt.Sprintf("%s and %s are different tables: one has the columns %.200s, and the other %.200s. "+
+		"To give each its own collection, write --collection '{name}'",
 		first.File.Name, other.File.Name, shortList(columnsOf(first)), shortList(columnsOf(other))),
 		usage.Choice{Flag: "--mixed-columns", Effect: "they belong in one collection"})
 }

@@ -16,8 +16,10 @@ func (p *planner) skipTakenBack() error {
 	if !p.job.Prune || len(takenBack) == 0 {
 		return nil
 	}
-	if changed := stepsWhere(p.steps, func(step *Step) bool { return step.Loads() && step.content != same || step.Found == nil }); len(changed) > 0 {
-		return usage.Ask(fmt.Sprintf("%s is new or changed, but %s, which was undone, is as it was; --prune needs them all", fileNames(changed), fileNames(takenBack)),
+	changed := stepsWhere(p.steps, func(step *Step) bool { return step.Loads() && step.content != same || step.Found == nil })
+	if len(changed) > 0 {
+		return usage.Ask(fmt.Sprintf("%s is new or changed, but %s, which was undone, is as it was; --prune needs them all",
+			fileNames(changed), fileNames(takenBack)),
 			usage.Choice{Flag: "--force", Effect: "load them all, the undone ones too"})
 	}
 	for _, step := range p.steps {
@@ -43,7 +45,8 @@ func (p *planner) checkDay() error {
 	}
 	for _, d := range slices.Backward(later) {
 		if (d.State == history.Loaded || d.IsUnfinished() && d.IsRepeat) && !d.IsCleared() {
-			return usage.Ask(fmt.Sprintf("%s is older than %s, which is loaded, so pruning to it would take the collection back", last.File.Name, d.Name),
+			return usage.Ask(fmt.Sprintf("%s is older than %s, which is loaded, so pruning to it would take the collection back",
+				last.File.Name, d.Name),
 				usage.Choice{Flag: "--force", Effect: "that is meant"})
 		}
 	}

@@ -54,7 +54,8 @@ func (p *planner) checkIDs() error {
 
 // AskAboutKey is the question for records without IDs that come to a collection which was loaded by a key.
 func AskAboutKey(files string) error {
-	return usage.Ask("the collection was loaded with --id or --match, and without them the documents of "+files+" would be doubled",
+	return usage.Ask("the collection was loaded with --id or --match, and without them the documents of "+files+
+		" would be doubled",
 		usage.Choice{Flag: "--mixed-ids", Effect: "they are other documents, so add them under new IDs"},
 		usage.Choice{Flag: "--id FIELD", Effect: "the key was left out by mistake"})
 }
@@ -70,7 +71,8 @@ func (p *planner) checkShrinking() error {
 		}
 		isEmpty := step.Head.Records == 0
 		if p.job.Prune && isEmpty {
-			return fmt.Errorf("nothing was written or pruned: %s has had records, and now has none; fetch it again, or give --force", step.File.Name)
+			return fmt.Errorf("nothing was written or pruned: %s has had records, and now has none; "+
+				"fetch it again, or give --force", step.File.Name)
 		}
 		if p.job.Prune || p.job.OnlyAdds || !p.job.GeneratesIDs || d.Reserved == 0 {
 			continue
@@ -79,7 +81,8 @@ func (p *planner) checkShrinking() error {
 			return err
 		}
 		if isEmpty {
-			return fmt.Errorf("%s has had records and now has none, so its documents were kept; fetch it again, or delete them with --force", step.File.Name)
+			return fmt.Errorf("%s has had records and now has none, so its documents were kept; "+
+				"fetch it again, or delete them with --force", step.File.Name)
 		}
 	}
 	return nil
@@ -107,7 +110,8 @@ func (p *planner) checkReplacement(step *Step) error {
 	if has == 0 {
 		flag = "--force"
 	}
-	return usage.Ask(fmt.Sprintf("%s had %d records and now has %d, so replacing it would delete %d documents; is the file complete?", step.File.Name, had, has, had-has),
+	return usage.Ask(fmt.Sprintf("%s had %d records and now has %d, so replacing it would delete %d documents; "+
+		"is the file complete?", step.File.Name, had, has, had-has),
 		usage.Choice{Flag: flag, Effect: "it is, so delete them"})
 }
 
@@ -116,14 +120,19 @@ var anyOrder = usage.Choice{Flag: "--any-order", Effect: "no key is in two files
 func askAboutLeftovers(changed *Step, untouched []*Step) error {
 	choices := []usage.Choice{{Flag: "--force", Effect: "they are current, so load all files again, in order"}}
 	if index := changed.File.Index; index != nil {
-		choices = append(choices, usage.Choice{Flag: fmt.Sprint("--index ", *index), Effect: "they are leftovers, so load only the file with this index"})
+		choices = append(choices, usage.Choice{
+			Flag:   fmt.Sprint("--index ", *index),
+			Effect: "they are leftovers, so load only the file with this index",
+		})
 	}
-	return usage.Ask(fmt.Sprintf("%s is new or changed, but comes before untouched files of an earlier run: %s", changed.File.Name, fileNames(untouched)),
+	return usage.Ask(fmt.Sprintf("%s is new or changed, but comes before untouched files of an earlier run: %s",
+		changed.File.Name, fileNames(untouched)),
 		append(choices, anyOrder)...)
 }
 
 func askAboutFilter(first *Step, later []*Step) error {
-	return usage.Ask(fmt.Sprintf("%s could undo %s, which was loaded whole and cannot be loaded again under --where, --skip or --limit", first.File.Name, fileNames(later)),
+	return usage.Ask(fmt.Sprintf("%s could undo %s, which was loaded whole and cannot be loaded again under --where, "+
+		"--skip or --limit", first.File.Name, fileNames(later)),
 		usage.Choice{Flag: "--force", Effect: "load the subset all the same"}, anyOrder)
 }
 
@@ -136,7 +145,8 @@ func askAboutLater(cause *Step, undone []ledger.Placed, lastDay int64) error {
 	if cause.File.Dated != nil {
 		force = fmt.Sprintf("--date %s..%s --force", cause.File.Day, ledger.DayAt(lastDay).Format(time.DateOnly))
 	}
-	return usage.Ask(fmt.Sprintf("%s could undo later files that were loaded, and are no longer there to be loaded after it: %s", cause.File.Name, shortList(gone)),
+	return usage.Ask(fmt.Sprintf("%s could undo later files that were loaded, and are no longer there to be loaded after it: %s",
+		cause.File.Name, shortList(gone)),
 		usage.Choice{Flag: force, Effect: "load the files that are there, in order, whatever they overwrite"}, anyOrder)
 }
 

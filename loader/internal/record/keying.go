@@ -50,7 +50,8 @@ func (k *Keying) ValueOf(doc []byte, scratch *[]byte) (bsoncore.Value, error) {
 			value = bsoncore.Document(doc).Lookup(strings.Split(field, ".")...)
 		}
 		if !found || value.Type == 0 || value.Type == bsoncore.TypeNull {
-			return value, document.Errorf(field, "the record lacks it or it is null, but %s needs it; check the name and its case", flag)
+			return value, document.Errorf(field,
+				"the record lacks it or it is null, but %s needs it; check the name and its case", flag)
 		}
 		if len(fields) == 1 {
 			return value, nil

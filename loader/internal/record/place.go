@@ -58,13 +58,16 @@ func (k *Keying) TakePath(record []byte) (_ []byte, id bsoncore.Value, err error
 	case given.Type == 0, !k.placing.nests && (!isPath || len(steps) == 2): // there it is a field like any other
 		return record, id, nil
 	case !isPath:
-		return nil, id, document.Errorf(document.PathField, "it must be the path of a document, such as customers/c1/orders/o7; mend it, or --omit it")
+		return nil, id, document.Errorf(document.PathField,
+			"it must be the path of a document, such as customers/c1/orders/o7; mend it, or --omit it")
 	case len(k.match) > 0:
-		return nil, id, document.Errorf(document.PathField, "a document of a subcollection is found by its path; leave --match out")
+		return nil, id, document.Errorf(document.PathField,
+			"a document of a subcollection is found by its path; leave --match out")
 	}
 	local := document.String(steps[len(steps)-1])
 	if own, hasOwn := document.OwnID(record); hasOwn && !own.Equal(local) && extjson.Show(own) != local.StringValue() {
-		return nil, id, document.Errorf(document.PathField, "it ends in %.80q, but _id is %.80s; make them agree, or --omit one", local.StringValue(), extjson.Show(own))
+		return nil, id, document.Errorf(document.PathField, "it ends in %.80q, but _id is %.80s; make them agree, or --omit one",
+			local.StringValue(), extjson.Show(own))
 	}
 	root, _ := document.Get(record, document.RootField)
 	record = document.Without(record, [][]string{{document.PathField}, {document.RootField}})
@@ -109,7 +112,8 @@ func (k *Keying) Place(record []byte, local bsoncore.Value) (_ bsoncore.Value, e
 		}
 		value, _ := document.Lookup(record, field)
 		if value.Type == 0 || value.Type == bsoncore.TypeNull {
-			return local, document.Errorf(field, "the record lacks it or it is null, but the collection's path needs it; check the name and its case")
+			return local, document.Errorf(field,
+				"the record lacks it or it is null, but the collection's path needs it; check the name and its case")
 		}
 		if path, err = k.appendStep(path, value); err != nil {
 			return local, document.Under(field, err)
@@ -125,7 +129,8 @@ func (k *Keying) Place(record []byte, local bsoncore.Value) (_ bsoncore.Value, e
 // appendStep appends a value as the name of one document.
 func (k *Keying) appendStep(path []byte, value bsoncore.Value) ([]byte, error) {
 	if document.IsContainer(value) {
-		return nil, document.Errorf("", "a document's name cannot be made of this %s; name a field that holds text or a number", document.Kind(value))
+		return nil, document.Errorf("", "a document's name cannot be made of this %s; name a field that holds text or a number",
+			document.Kind(value))
 	}
 	return k.model.AppendKey(path, value)
 }

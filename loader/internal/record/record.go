@@ -97,7 +97,8 @@ const (
 )
 
 // ErrMayBeOutdated is the Restraint of a mended record that a later one may have followed.
-var ErrMayBeOutdated = errors.New("the stored document may come from a later record, and the files loaded since cannot all be searched for its key; " +
+var ErrMayBeOutdated = errors.New("the stored document may come from a later record, " +
+	"and the files loaded since cannot all be searched for its key; " +
 	"if this record is the newer, load it with --force, and if not, delete its line")
 
 // Reject refuses the record.

@@ -106,8 +106,16 @@ func (s *Store) Save(origin Origin, reject Reject) error {
 	}
 	if err == nil {
 		err = p.write(origin.Layout, origin.Layout.AsSaved(reject.Data), listLine{
-			File: origin.Name, Day: origin.Day, Collection: origin.Collection, Reject: reject.Reject, Record: reject.Record, Hash: hash,
-			Quoting: origin.Layout.Quoting, Original: origin.Link, IsUnsaved: reject.Data == nil, IsPart: reject.IsPart,
+			File:       origin.Name,
+			Day:        origin.Day,
+			Collection: origin.Collection,
+			Reject:     reject.Reject,
+			Record:     reject.Record,
+			Hash:       hash,
+			Quoting:    origin.Layout.Quoting,
+			Original:   origin.Link,
+			IsUnsaved:  reject.Data == nil,
+			IsPart:     reject.IsPart,
 		})
 	}
 	if err != nil {

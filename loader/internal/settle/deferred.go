@@ -65,7 +65,8 @@ func appendFigures(dst []byte, r *record.Record) []byte {
 	if r.HasGeneratedKey {
 		flags |= hasGeneratedKey
 	}
-	for _, figure := range [...]uint64{uint64(r.Number), uint64(r.Line), r.Digest, r.Hash, uint64(r.Size), r.TextDigest.Hi, r.TextDigest.Lo} {
+	for _, figure := range [...]uint64{uint64(r.Number), uint64(r.Line),
+		r.Digest, r.Hash, uint64(r.Size), r.TextDigest.Hi, r.TextDigest.Lo} {
 		dst = binary.LittleEndian.AppendUint64(dst, figure)
 	}
 	return append(dst, byte(r.Lookup.Type), flags)
@@ -76,9 +77,15 @@ func recordOf(parts [][]byte) record.Record {
 	kind := parts[0][len(parts[0])-2]
 	flags := parts[0][len(parts[0])-1]
 	r := record.Record{
-		Key: parts[2], Lookup: bsoncore.Value{Type: bsoncore.Type(kind), Data: parts[3]}, Doc: parts[4], Hash: figure(3), Size: int(figure(4)),
-		TextDigest:     xxh3.Uint128{Hi: figure(5), Lo: figure(6)},
-		HasGeneratedID: flags&hasGeneratedID != 0, HasGeneratedKey: flags&hasGeneratedKey != 0, WasDeferred: true,
+		Key:             parts[2],
+		Lookup:          bsoncore.Value{Type: bsoncore.Type(kind), Data: parts[3]},
+		Doc:             parts[4],
+		Hash:            figure(3),
+		Size:            int(figure(4)),
+		TextDigest:      xxh3.Uint128{Hi: figure(5), Lo: figure(6)},
+		HasGeneratedID:  flags&hasGeneratedID != 0,
+		HasGeneratedKey: flags&hasGeneratedKey != 0,
+		WasDeferred:     true,
 	}
 	r.Data = parts[1]
 	r.Number = int64(figure(0))

@@ -17,7 +17,13 @@ import (
 // ForMended returns the Settler of a file of rejects, which was made of these records of an original. It
 // has no delivery of its own: it is small, and loading it again does no harm.
 func (a *Accounts) ForMended(name string, original *ledger.Delivery, records []int64, counts *tally.File) pipeline.Settler {
-	return &mendedSettler{accounts: a, origin: rejects.Origin{Name: name, Attempt: name}, original: original, records: records, counts: counts}
+	return &mendedSettler{
+		accounts: a,
+		origin:   rejects.Origin{Name: name, Attempt: name},
+		original: original,
+		records:  records,
+		counts:   counts,
+	}
 }
 
 type mendedSettler struct {

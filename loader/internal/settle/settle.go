@@ -43,7 +43,14 @@ type Accounts struct {
 
 // New returns the Accounts of a run that has settled nothing.
 func New(saver rejects.Saver, history *ledger.Ledger, syncDatabase func(context.Context) error, log *slog.Logger) *Accounts {
-	return &Accounts{rejects: saver, ledger: history, sync: syncDatabase, log: log, unsaved: map[*ledger.Delivery]bool{}, saving: semaphore.NewWeighted(1)}
+	return &Accounts{
+		rejects: saver,
+		ledger:  history,
+		sync:    syncDatabase,
+		log:     log,
+		unsaved: map[*ledger.Delivery]bool{},
+		saving:  semaphore.NewWeighted(1),
+	}
 }
 
 // LogReject tells the user of a reject.
@@ -92,7 +99,9 @@ func (a *Accounts) reserve(ctx context.Context, d *ledger.Delivery, needed, ceil
 }
 
 // count saves the rejects among settled records, and then counts them all.
-func (a *Accounts) count(origin rejects.Origin, file *tally.File, settled pipeline.Settled) (counts history.Counts, first *history.Reject, err error) {
+func (a *Accounts) count(
+	origin rejects.Origin, file *tally.File, settled pipeline.Settled,
+) (counts history.Counts, first *history.Reject, err error) {
 	if first, err = a.saveRejects(origin, settled.Records); err != nil {
 		return counts, nil, err
 	}
@@ -116,12 +125,22 @@ func (a *Accounts) saveRejects(origin rejects.Origin, records []record.Record) (
 			LogReject(a.log, origin.Name, r)
 		}
 		problem := document.Problem(r.Err)
-		reject := history.Reject{Line: r.Line, Field: fmt.Sprintf("%.500s", problem.Field), Reason: fmt.Sprintf("%.1000s", problem.Reason)}
+		reject := history.Reject{
+			Line:   r.Line,
+			Field:  fmt.Sprintf("%.500s", problem.Field),
+			Reason: fmt.Sprintf("%.1000s", problem.Reason),
+		}
 		if first == nil {
 			first = &reject
 		}
 		_, isPart := errors.AsType[*format.PartError](r.Err)
-		if err := a.rejects.Save(origin, rejects.Reject{Reject: reject, Record: r.Number, Digest: r.Digest, Data: r.Data, IsPart: isPart}); err != nil {
+		if err := a.rejects.Save(origin, rejects.Reject{
+			Reject: reject,
+			Record: r.Number,
+			Digest: r.Digest,
+			Data:   r.Data,
+			IsPart: isPart,
+		}); err != nil {
 			return nil, err
 		}
 	}

@@ -24,7 +24,9 @@ func (x *Index) Add(hash uint64, offset int64) {
 // Sort must come between the last Add and the first Find or Groups.
 func (x *Index) Sort() {
 	for _, part := range x {
-		slices.SortFunc(part, func(a, b Place) int { return cmp.Or(cmp.Compare(a.Hash, b.Hash), cmp.Compare(a.Offset, b.Offset)) })
+		slices.SortFunc(part, func(a, b Place) int {
+			return cmp.Or(cmp.Compare(a.Hash, b.Hash), cmp.Compare(a.Offset, b.Offset))
+		})
 	}
 }
 

@@ -92,7 +92,10 @@ func (s *Spool) Between(from, to int64) *Reader {
 	if from == to {
 		return &Reader{err: io.EOF}
 	}
-	return &Reader{entries: bufio.NewReaderSize(io.NewSectionReader(s.file, from, to-from), int(min(to-from, 256<<10))), err: s.flush()}
+	return &Reader{
+		entries: bufio.NewReaderSize(io.NewSectionReader(s.file, from, to-from), int(min(to-from, 256<<10))),
+		err:     s.flush(),
+	}
 }
 
 // Next returns the parts of the next entry, which are the caller's, or io.EOF after the last.

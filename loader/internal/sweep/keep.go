@@ -19,7 +19,8 @@ func GeneratedID(model target.Model, base idbase.Base, number int64) bsoncore.Va
 
 // HowToDelete tells the user how to take a range of generated IDs out of a time series.
 func HowToDelete(first, last bsoncore.Value) string {
-	return fmt.Sprintf(`delete them in mongosh, on MongoDB 7.0 or later, with deleteMany({_id: {$gte: ObjectId("%x"), $lte: ObjectId("%x")}})`, first.Data, last.Data)
+	return fmt.Sprintf(`delete them in mongosh, on MongoDB 7.0 or later, with deleteMany({_id: `+
+		`{$gte: ObjectId("%x"), $lte: ObjectId("%x")}})`, first.Data, last.Data)
 }
 
 // Keeper is the Sweeper of a time series, from which nothing is deleted. A file with surplus documents fails.
@@ -43,7 +44,8 @@ func (f keptFile) AfterFile(_ context.Context, records int64, finish func()) err
 	if f.file.Replacing && f.file.Reserved > records {
 		first := GeneratedID(f.model, f.file.IDBase, records+1)
 		last := GeneratedID(f.model, f.file.IDBase, f.file.Reserved)
-		return fmt.Errorf("it has become shorter since an unfinished run, whose documents beyond its end are in the time series; %s, and run this again",
+		return fmt.Errorf("it has become shorter since an unfinished run, "+
+			"whose documents beyond its end are in the time series; %s, and run this again",
 			HowToDelete(first, last))
 	}
 	finish()

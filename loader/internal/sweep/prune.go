@@ -87,7 +87,8 @@ type Keys func(ctx context.Context, visit func(doc []byte) error) error
 
 // ScanKeys is the Keys that asks the collection.
 func (p *Pruner) ScanKeys(ctx context.Context, visit func(doc []byte) error) error {
-	return p.deleter.collection.Scan(ctx, target.Scan{KeysOnly: true, Match: p.keying.Match()}, func(s target.Stored) error { return visit(s.Doc) })
+	return p.deleter.collection.Scan(ctx, target.Scan{KeysOnly: true, Match: p.keying.Match()},
+		func(s target.Stored) error { return visit(s.Doc) })
 }
 
 // FindStale follows the last record. It keeps the IDs of the documents that are in none of the files.
@@ -123,10 +124,13 @@ func (p *Pruner) Judge(limits Limits) error {
 	case p.records == 0:
 		return errors.New(refused + "the files hold no record, so the collection would be emptied")
 	case limits.Files < limits.FilesBefore && p.records < p.stored:
-		return usage.Ask(fmt.Sprintf("--prune found %d files where an earlier run had %d, and %d records for %d documents; is the delivery complete?",
-			limits.Files, limits.FilesBefore, p.records, p.stored), usage.Choice{Flag: "--force", Effect: "it is, so prune to these files"})
+		return usage.Ask(fmt.Sprintf("--prune found %d files where an earlier run had %d, and %d records for %d documents; "+
+			"is the delivery complete?",
+			limits.Files, limits.FilesBefore, p.records, p.stored),
+			usage.Choice{Flag: "--force", Effect: "it is, so prune to these files"})
 	case p.cutFile != "" && missing > 0:
-		return fmt.Errorf(refused+"%s ends in a broken record, and %d documents are in none of the files; was it cut short? Fetch it again, or mend its end", p.cutFile, p.stale)
+		return fmt.Errorf(refused+"%s ends in a broken record, and %d documents are in none of the files; "+
+			"was it cut short? Fetch it again, or mend its end", p.cutFile, p.stale)
 	case missing > 0 && tally.Exceeds(missing, p.stored, limits.MostStale):
 		return fmt.Errorf(refused+"%d of the %d documents that are stored are in none of the files, more than --max-prune %s; "+
 			"check that the files are complete and have the right keys, or raise it", p.stale, p.stored, limits.MostStale)
@@ -142,7 +146,9 @@ func (p *Pruner) IsBlocked() bool { return p.unknown > 0 && p.stale > 0 }
 
 // DeleteStale makes so many requests at once. When stopping ends, it sends no more. It calls forget
 // with the hash of each document's key.
-func (p *Pruner) DeleteStale(ctx, stopping context.Context, workers int, count func(documents int), forget func(hash uint64)) error {
+func (p *Pruner) DeleteStale(
+	ctx, stopping context.Context, workers int, count func(documents int), forget func(hash uint64),
+) error {
 	deleting, ctx := errgroup.WithContext(ctx)
 	deleting.SetLimit(workers)
 	var err error

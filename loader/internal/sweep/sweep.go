@@ -108,7 +108,12 @@ func (d Deleter) read(ctx context.Context, ids []bsoncore.Value) (writes []*targ
 		isFound[string(first.Raw)] = true
 		id := document.Clone(first.Value)
 		d.collection.Stage(client.Change{ID: id, Before: stored.Doc, IsStale: true})
-		writes = append(writes, &target.Write{Op: target.Delete, ID: id, Guard: bytes.Clone(stored.Guard), Size: len(id.Data) + client.WriteOverhead})
+		writes = append(writes, &target.Write{
+			Op:    target.Delete,
+			ID:    id,
+			Guard: bytes.Clone(stored.Guard),
+			Size:  len(id.Data) + client.WriteOverhead,
+		})
 	})
 	return writes, err
 }

@@ -118,7 +118,8 @@ func (f *File) Count(records []record.Record, warnings document.Warnings, bytes 
 	t.budget.renewIfDue()
 	for i := range records {
 		r := &records[i]
-		isRepeat := r.Key != nil && !r.HasGeneratedKey && r.Outcome != record.Deferred && r.Outcome != record.Rejected && t.seen.add(r.Hash)
+		isRepeat := r.Key != nil && !r.HasGeneratedKey && r.Outcome != record.Deferred &&
+			r.Outcome != record.Rejected && t.seen.add(r.Hash)
 		switch r.Outcome {
 		case record.PassedOver:
 			continue
@@ -224,7 +225,13 @@ type Result struct {
 func (t *Tally) Result() Result {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	result := Result{Counts: t.progress.Counts, Added: t.added, Repeated: t.repeated, Warnings: ListWarnings(t.warnings), SourcesWaits: t.sourcesWaits}
+	result := Result{
+		Counts:       t.progress.Counts,
+		Added:        t.added,
+		Repeated:     t.repeated,
+		Warnings:     ListWarnings(t.warnings),
+		SourcesWaits: t.sourcesWaits,
+	}
 	for _, f := range t.active {
 		result.SourcesWaits += f.Traffic.Waited()
 	}

@@ -106,7 +106,9 @@ type refusal struct {
 
 // Apply restores the documents, and calls leave for each that it leaves alone, never twice at once. When
 // stopping ends, it sends no more requests.
-func (p *Plan) Apply(ctx, stopping context.Context, collection client.Collection, batchDocs int, leave func(id, reason string)) (Result, error) {
+func (p *Plan) Apply(
+	ctx, stopping context.Context, collection client.Collection, batchDocs int, leave func(id, reason string),
+) (Result, error) {
 	a := &applier{plan: p, collection: collection, leave: leave}
 	// A unique index may refuse a document until another has been restored, so those are tried again.
 	for groups := p.index.Groups(); ; {
@@ -274,11 +276,15 @@ func (h *history) decide(stored target.Stored) {
 	}
 	h.hasChangedSince = !isKnown
 	h.write = target.Write{
-		ID: h.id, Doc: wanted,
-		Guard: bytes.Clone(stored.Guard), Before: bytes.Clone(stored.Doc), Size: len(wanted) + len(stored.Doc) + client.WriteOverhead,
+		ID:     h.id,
+		Doc:    wanted,
+		Guard:  bytes.Clone(stored.Guard),
+		Before: bytes.Clone(stored.Doc),
+		Size:   len(wanted) + len(stored.Doc) + client.WriteOverhead,
 	}
 	switch {
-	case !isKnown, (wanted == nil) == (stored.Doc == nil) && (wanted == nil || bytes.Equal(document.Body(wanted), document.Body(stored.Doc))):
+	case !isKnown, (wanted == nil) == (stored.Doc == nil) &&
+		(wanted == nil || bytes.Equal(document.Body(wanted), document.Body(stored.Doc))):
 		h.write = target.Write{}
 	case wanted == nil:
 		h.write.Op = target.Delete

@@ -42,7 +42,9 @@ func addObject(page *source.Page, object source.Info) {
 
 // statInBucket finds an object, or else a folder, which exists only as the prefix of keys. A user who
 // may not list the whole bucket is refused an absent key as if it were forbidden, so the listings decide.
-func statInBucket(ctx context.Context, bucket source.FileSystem, name string, head func() (source.Info, error)) (source.Info, error) {
+func statInBucket(
+	ctx context.Context, bucket source.FileSystem, name string, head func() (source.Info, error),
+) (source.Info, error) {
 	var forbidden error
 	if !strings.HasSuffix(name, "/") {
 		info, err := head()

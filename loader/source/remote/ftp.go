@@ -50,26 +50,27 @@ func dialFTP(_ context.Context, server *url.URL) (source.FileSystem, error) {
 		// Servers want the data connection to resume the control connection's TLS session.
 		security := &tls.Config{ServerName: server.Hostname(), ClientSessionCache: tls.NewLRUClientSessionCache(1)}
 		var control net.Conn
-		options := []ftp.DialOption{ftp.DialWithDebugOutput(&client.traffic), ftp.DialWithDialFunc(func(_, address string) (net.Conn, error) {
-			isData := control != nil
-			if isData { // only the port is the server's to choose
-				host, _, _ := net.SplitHostPort(control.RemoteAddr().String())
-				_, port, _ := net.SplitHostPort(address)
-				address = net.JoinHostPort(host, port)
-			}
-			conn, err := s.dial(address)
-			if err != nil {
-				return nil, err
-			}
-			if secure && (isData || implicit) {
-				conn = tls.Client(conn, security)
-			}
-			if isData {
-				return recordedConn{Conn: conn, recorder: &client.data}, nil
-			}
-			control = conn
-			return conn, nil
-		})}
+		options := []ftp.DialOption{ftp.DialWithDebugOutput(&client.traffic),
+			ftp.DialWithDialFunc(func(_, address string) (net.Conn, error) {
+				isData := control != nil
+				if isData { // only the port is the server's to choose
+					host, _, _ := net.SplitHostPort(control.RemoteAddr().String())
+					_, port, _ := net.SplitHostPort(address)
+					address = net.JoinHostPort(host, port)
+				}
+				conn, err := s.dial(address)
+				if err != nil {
+					return nil, err
+				}
+				if secure && (isData || implicit) {
+					conn = tls.Client(conn, security)
+				}
+				if isData {
+					return recordedConn{Conn: conn, recorder: &client.data}, nil
+				}
+				control = conn
+				return conn, nil
+			})}
 		if secure && implicit {
 			options = append(options, ftp.DialWithTLS(security))
 		} else if secure {

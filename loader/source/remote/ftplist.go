@@ -57,7 +57,8 @@ func (c *ftpClient) fetchLines(command func() error) ([]string, error) {
 		return nil, err
 	}
 	if confession := saysIncomplete.FindString(strings.Replace(traffic, data, "", 1)); confession != "" {
-		return nil, final("the server did not list the whole folder%s; check its rights and the server's limits, or name the files", quoted(confession))
+		return nil, final("the server did not list the whole folder%s; "+
+			"check its rights and the server's limits, or name the files", quoted(confession))
 	}
 	return strings.FieldsFunc(data, func(r rune) bool { return r == '\r' || r == '\n' }), nil
 }
@@ -91,7 +92,8 @@ func (c *ftpClient) list(dir string) ([]source.Info, error) {
 		return nil, listingError(err)
 	}
 	if line, ok := folder.complete(names); !ok {
-		return nil, final("the listing has a line that names no known file%s; name the files instead of their folder", quoted(line))
+		return nil, final("the listing has a line that names no known file%s; name the files instead of their folder",
+			quoted(line))
 	}
 	if len(folder.isDir) == 0 && !c.IsTimePreciseInList() {
 		return nil, c.checkEmpty()

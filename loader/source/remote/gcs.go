@@ -44,9 +44,11 @@ func connectGCS(life context.Context, anonymous bool) (_ *storage.ObjectsService
 	client := &http.Client{Transport: plain}
 	if emulator == "" && !anonymous {
 		withTokenClient := context.WithValue(life, oauth2.HTTPClient, &http.Client{Transport: endingWith{life, plain}})
-		client, _, err = transport.NewClient(withTokenClient, option.WithScopes(storage.DevstorageReadOnlyScope), option.WithTelemetryDisabled())
+		client, _, err = transport.NewClient(withTokenClient,
+			option.WithScopes(storage.DevstorageReadOnlyScope), option.WithTelemetryDisabled())
 		if err != nil {
-			return nil, final("no Google credentials; set GOOGLE_APPLICATION_CREDENTIALS, or add ?anonymous=true for a public bucket: %w", err)
+			return nil, final("no Google credentials; "+
+				"set GOOGLE_APPLICATION_CREDENTIALS, or add ?anonymous=true for a public bucket: %w", err)
 		}
 	}
 	client.Transport = storedBytes{client.Transport}
@@ -97,7 +99,12 @@ func gcsError(err error) error {
 // A generation names one content of an object for good.
 func gcsInfo(object *storage.Object) source.Info {
 	generation := strconv.FormatInt(object.Generation, 10)
-	return source.Info{Path: "/" + object.Name, Size: int64(object.Size), Pinned: true, Stamp: source.Stamp{Version: generation, Delivery: generation, Trusted: true}}
+	return source.Info{
+		Path:   "/" + object.Name,
+		Size:   int64(object.Size),
+		Pinned: true,
+		Stamp:  source.Stamp{Version: generation, Delivery: generation, Trusted: true},
+	}
 }
 
 func (f *gcsFiles) Stat(ctx context.Context, path string) (source.Info, error) {

@@ -36,7 +36,8 @@ func settingsOf(server *url.URL, known ...string) (url.Values, error) {
 	settings := server.Query()
 	for name := range settings {
 		if !slices.Contains(known, name) {
-			return nil, fmt.Errorf("%w: %s:// takes no setting %q after the ?, only %q; write a ? in a name as %%3F", source.ErrNoFiles, server.Scheme, name, known)
+			return nil, fmt.Errorf("%w: %s:// takes no setting %q after the ?, only %q; write a ? in a name as %%3F",
+				source.ErrNoFiles, server.Scheme, name, known)
 		}
 		if choices := settingChoices[name]; choices != nil && !slices.Contains(choices, settings.Get(name)) {
 			return nil, fmt.Errorf("%w: ?%s= takes %s", source.ErrNoFiles, name, strings.Join(choices, " or "))
@@ -67,7 +68,12 @@ func stampByTime(size int64, modified time.Time) source.Stamp {
 		return source.Stamp{}
 	}
 	version := fmt.Sprintf("size %d, mtime %d", size, modified.Unix())
-	return source.Stamp{Version: version, Delivery: version, Modified: modified.Unix() * int64(time.Second), Trusted: time.Since(modified) > 2*time.Second}
+	return source.Stamp{
+		Version:  version,
+		Delivery: version,
+		Modified: modified.Unix() * int64(time.Second),
+		Trusted:  time.Since(modified) > 2*time.Second,
+	}
 }
 
 func rangeFrom(offset int64) string { return fmt.Sprintf("bytes=%d-", offset) }

@@ -167,7 +167,8 @@ func (f *s3Files) List(ctx context.Context, dir, prefix, token string) (page sou
 	if aws.ToBool(listed.IsTruncated) {
 		page.Next = aws.ToString(listed.NextContinuationToken)
 		if page.Next == "" {
-			return source.Page{}, final("the server cut the listing short and gave no token for the rest; narrow the pattern, or name the files")
+			return source.Page{}, final("the server cut the listing short and gave no token for the rest; " +
+				"narrow the pattern, or name the files")
 		}
 	}
 	return page, nil

@@ -20,7 +20,9 @@ func secretsOf(requests ...*http.Request) (secrets []string) {
 		for _, values := range request.Header {
 			for _, value := range values {
 				secrets = append(secrets, value)
-				secrets = append(secrets, strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(" ;=", r) })...)
+				secrets = append(secrets, strings.FieldsFunc(value, func(r rune) bool {
+					return strings.ContainsRune(" ;=", r)
+				})...)
 			}
 		}
 		_, password, _ := request.BasicAuth()
@@ -64,10 +66,11 @@ type escaping struct {
 }
 
 var escapings = []escaping{
-	{regexp.MustCompile(`\\u[dD][89abAB][[:xdigit:]]{2}\\u[[:xdigit:]]{4}|\\u[[:xdigit:]]{4}|\\["\\/bfnrt]`), func(escape string) (plain string) {
-		_ = json.Unmarshal([]byte(`"`+escape+`"`), &plain) // the pattern has checked it
-		return plain
-	}},
+	{regexp.MustCompile(`\\u[dD][89abAB][[:xdigit:]]{2}\\u[[:xdigit:]]{4}|\\u[[:xdigit:]]{4}|\\["\\/bfnrt]`),
+		func(escape string) (plain string) {
+			_ = json.Unmarshal([]byte(`"`+escape+`"`), &plain) // the pattern has checked it
+			return plain
+		}},
 	{regexp.MustCompile(`%[[:xdigit:]]{2}`), func(escape string) string {
 		plain, _ := url.PathUnescape(escape) // the pattern has checked it
 		return plain

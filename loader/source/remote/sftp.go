@@ -32,10 +32,11 @@ func dialSFTP(_ context.Context, server *url.URL) (source.FileSystem, error) {
 		return nil, err
 	}
 	home, _ := os.UserHomeDir()
-	usualFiles := slices.DeleteFunc([]string{filepath.Join(home, ".ssh", "known_hosts"), "/etc/ssh/ssh_known_hosts"}, func(name string) bool {
-		_, err := os.Stat(name)
-		return err != nil
-	})
+	usualFiles := slices.DeleteFunc([]string{filepath.Join(home, ".ssh", "known_hosts"), "/etc/ssh/ssh_known_hosts"},
+		func(name string) bool {
+			_, err := os.Stat(name)
+			return err != nil
+		})
 	hosts, err := knownhosts.NewDB(append(settings["known_hosts"], usualFiles...)...)
 	if err != nil {
 		return nil, err
@@ -97,7 +98,8 @@ func connectSFTP(s *sockets, address string, config *ssh.ClientConfig, dialogue 
 	secured, channels, requests, err := ssh.NewClientConn(conn, address, config)
 	switch host, port, _ := net.SplitHostPort(address); {
 	case knownhosts.IsHostUnknown(err):
-		return nil, final("the server's host key is not known; check it and add it with ssh-keyscan -p %s %s >> ~/.ssh/known_hosts", port, host)
+		return nil, final("the server's host key is not known; "+
+			"check it and add it with ssh-keyscan -p %s %s >> ~/.ssh/known_hosts", port, host)
 	case knownhosts.IsHostKeyChanged(err):
 		return nil, final("the server's host key is not the one in known_hosts; if the server really changed, replace it there")
 	case err != nil:

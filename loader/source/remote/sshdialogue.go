@@ -48,7 +48,8 @@ func (d *sshDialogue) explain(err error) error {
 	case d.asksMore:
 		return final("the server asks for more than a password%s; log in with a key, in ?identity=FILE or ssh-agent", said)
 	case saysLoginRefused.MatchString(err.Error()):
-		return final("the server refused the login%s: %w; give a password in the address or ~/.netrc, a key in ?identity=FILE, or use ssh-agent", said, err)
+		return final("the server refused the login%s: %w; "+
+			"give a password in the address or ~/.netrc, a key in ?identity=FILE, or use ssh-agent", said, err)
 	}
 	return fmt.Errorf("%w%s", err, said)
 }
