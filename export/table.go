@@ -160,12 +160,13 @@ func (t *rowWriter) gather(parent *place, container []byte) {
 
 // appendCell writes a value as a load reads it back, where CSV has a form for it, and else as Extended JSON.
 func (t *rowWriter) appendCell(dst []byte, v bsoncore.Value) (_ []byte, err error) {
+	if v.Type == 0 || v.Type == bsoncore.TypeNull {
+		return dst, nil
+	}
 	if at, isTime := document.AsTime(v); isTime {
 		return at.AppendFormat(dst, time.RFC3339Nano), nil
 	}
 	switch v.Type {
-	case 0, bsoncore.TypeNull:
-		return dst, nil
 	case bsoncore.TypeString:
 		if !utf8.Valid(document.Text(v)) {
 			return dst, errors.New("it has text that is not UTF-8")

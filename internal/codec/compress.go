@@ -17,25 +17,33 @@ func CheckWritable(name string) error {
 	return nil
 }
 
+// Writer writes one compressed stream. After Reset it writes another, with the memory that it has.
+type Writer interface {
+	io.WriteCloser
+	Reset(io.Writer)
+}
+
 // NewWriter compresses as the name's extension says, if at all. Closing the result does not close w.
-func NewWriter(w io.Writer, name string) (io.WriteCloser, error) {
+func NewWriter(w io.Writer, name string) (Writer, error) {
 	if err := CheckWritable(name); err != nil {
 		return nil, err
 	}
 	if c := byExtension(name); c != nil {
 		return c.newWriter(w)
 	}
-	return plainWriter{w}, nil
+	return &plainWriter{w}, nil
 }
 
 type plainWriter struct{ io.Writer }
 
-func (plainWriter) Close() error { return nil }
+func (*plainWriter) Close() error { return nil }
 
-func newGzipWriter(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriter(w), nil }
+func (p *plainWriter) Reset(w io.Writer) { p.Writer = w }
 
-func newZlibWriter(w io.Writer) (io.WriteCloser, error) { return zlib.NewWriter(w), nil }
+func newGzipWriter(w io.Writer) (Writer, error) { return gzip.NewWriter(w), nil }
 
-func newZstdWriter(w io.Writer) (io.WriteCloser, error) {
+func newZlibWriter(w io.Writer) (Writer, error) { return zlib.NewWriter(w), nil }
+
+func newZstdWriter(w io.Writer) (Writer, error) {
 	return zstd.NewWriter(w, zstd.WithZeroFrames(true))
 }

@@ -26,7 +26,7 @@ type codec struct {
 	extensions []string
 	magics     []string // '?' stands for any byte
 	newReader  func(*bufio.Reader) (io.ReadCloser, error)
-	newWriter  func(io.Writer) (io.WriteCloser, error)
+	newWriter  func(io.Writer) (Writer, error)
 }
 
 var codecs = []codec{

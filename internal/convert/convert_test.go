@@ -2,6 +2,8 @@ package convert_test
 
 import (
 	"maps"
+	"math/rand/v2"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -112,4 +114,32 @@ func FuzzConvert(f *testing.F) {
 			t.Fatalf("%s as %s gave %x", json, typeName, value.Data)
 		}
 	})
+}
+
+func TestUngroupAgreesWithItsDefinition(t *testing.T) {
+	const spaced = `([ '\x{a0}\x{202f}]\d{3})+`
+	definitions := map[byte]*regexp.Regexp{
+		'.': regexp.MustCompile(`^[-+]?[1-9]\d{0,2}((,\d{3})+|(,\d\d)+,\d{3}|` + spaced + `)(\.\d+)?$`),
+		',': regexp.MustCompile(`^[-+]?[1-9]\d{0,2}((\.\d{3})+|` + spaced + `)(,\d+)?$`),
+	}
+	pieces := []string{"1", "0", "23", "456", ",456", ".456", ",78", ",", ".", " 456", "'456", "\u00a0456", "\u202f", "-", "+", "x", "\xa0"}
+	random, grouped := rand.New(rand.NewPCG(7, 8)), 0
+	for range 100_000 {
+		var number []byte
+		for range 1 + random.IntN(5) {
+			number = append(number, pieces[random.IntN(len(pieces))]...)
+		}
+		for mark, definition := range definitions {
+			_, isGrouped := convert.Ungroup(number, mark)
+			if isGrouped != definition.Match(number) {
+				t.Fatalf("%q with the mark %c is grouped: %v", number, mark, isGrouped)
+			}
+			if isGrouped {
+				grouped++
+			}
+		}
+	}
+	if grouped < 1000 {
+		t.Errorf("only %d were grouped", grouped)
+	}
 }

@@ -1,10 +1,8 @@
 package convert
 
 import (
-	"bytes"
 	"errors"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -13,65 +11,7 @@ import (
 	"github.com/docload/docload/loader/document"
 )
 
-// mayBeGrouped reports whether the one mark in a number, as in 1,234, could part thousands.
-func mayBeGrouped(number []byte, mark byte) bool {
-	whole, rest, _ := bytes.Cut(bytes.TrimLeft(number, "+-"), []byte{mark})
-	return len(rest) == 3 && len(whole) >= 1 && len(whole) <= 3 && whole[0] != '0'
-}
-
-// DecimalMarkOf returns the decimal mark of a number that could have no other, or 0.
-func DecimalMarkOf(number []byte) byte {
-	at := bytes.LastIndexAny(number, ".,")
-	if at < 0 || at == len(number)-1 || len(bytes.Trim(number, "-0123456789., '\u00a0\u202f")) > 0 {
-		return 0
-	}
-	switch mark := number[at]; {
-	case bytes.IndexAny(number, ".,") == at:
-		if !mayBeGrouped(number, mark) {
-			return mark
-		}
-	case groupedByCommas.Match(number):
-		return '.'
-	case groupedByPoints.Match(number) && (mark == ',' || bytes.Count(number, []byte(".")) != pointsInAddress):
-		return ','
-	}
-	return 0
-}
-
-// pointsInAddress is how many an IP address has, which may pass for a grouped number.
-const pointsInAddress = 3
-
-// Ungroup returns a number without what groups its thousands, and reports whether it had any. The
-// decimal mark stays as it is.
-func Ungroup(number []byte, decimalMark byte) ([]byte, bool) {
-	pattern := groupedByCommas
-	if decimalMark == ',' {
-		pattern = groupedByPoints
-	}
-	if len(number) < len("1,000") || !pattern.Match(number) {
-		return nil, false
-	}
-	return bytes.Map(func(r rune) rune {
-		if '0' <= r && r <= '9' || r == '-' || r == '+' || r == rune(decimalMark) {
-			return r
-		}
-		return -1
-	}, number), true
-}
-
-// grouped matches a number whose thousands are all parted alike, so that 1 234,567 has a fraction. With
-// commas, India's 12,34,567 is one too.
-func grouped(separator, mark, indian string) *regexp.Regexp {
-	return regexp.MustCompile(`^[-+]?[1-9]\d{0,2}((` + separator + `\d{3})+|` + indian + `([ '\x{a0}\x{202f}]\d{3})+)(` +
-		mark + `\d+)?$`)
-}
-
-var (
-	groupedByCommas = grouped(`,`, `\.`, `(,\d\d)+,\d{3}|`)
-	groupedByPoints = grouped(`\.`, `,`, "")
-
-	errAmbiguousMark = errors.New("its mark may part thousands or decimals; give --decimal-mark")
-)
+var errAmbiguousMark = errors.New("its mark may part thousands or decimals; give --decimal-mark")
 
 // asNumber returns the text of a number with no grouping, and with a point as its decimal mark.
 func (r request) asNumber() (string, error) {

@@ -10,8 +10,10 @@ type FieldError struct {
 	Field  string // a dotted path; empty for the record as a whole
 	Reason string
 
-	isTooDeep bool
+	cause error // nil unless it was made of another error
 }
+
+func (e *FieldError) Unwrap() error { return e.cause }
 
 func (e *FieldError) Error() string {
 	if e.Field == "" {
@@ -30,13 +32,13 @@ func Problem(err error) FieldError {
 	if problem, ok := errors.AsType[*FieldError](err); ok {
 		return *problem
 	}
-	return FieldError{Reason: err.Error(), isTooDeep: errors.Is(err, ErrTooDeep)}
+	return FieldError{Reason: err.Error(), cause: err}
 }
 
 // Under returns err with the name of the enclosing field put before its path.
 func Under(name string, err error) error {
 	problem := Problem(err)
-	if problem.Field != "" && !problem.isTooDeep { // which would have a path of two hundred names
+	if problem.Field != "" && !errors.Is(err, ErrTooDeep) { // which would have a path of two hundred names
 		name += "." + problem.Field
 	}
 	problem.Field = name

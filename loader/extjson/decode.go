@@ -41,6 +41,9 @@ func (d *Decoder) AppendDocument(dst, text []byte) ([]byte, error) {
 	if err != nil {
 		out, kind, err = d.decodeShell(dst, text, err)
 	}
+	if err != nil {
+		err = d.explained(err)
+	}
 	if d.values.Warnings != nil {
 		earlier.AddAll(d.values.Warnings)
 	}
@@ -66,7 +69,11 @@ func (d *Decoder) decodeShell(dst, text []byte, first error) ([]byte, bsoncore.T
 
 // AppendValue appends the data of the value that text holds.
 func (d *Decoder) AppendValue(dst, text []byte) ([]byte, bsoncore.Type, error) {
-	return d.decode(dst, text, 1)
+	out, kind, err := d.decode(dst, text, 1)
+	if err != nil {
+		err = d.explained(err)
+	}
+	return out, kind, err
 }
 
 func (d *Decoder) decode(dst, text []byte, depth int) ([]byte, bsoncore.Type, error) {
@@ -121,14 +128,14 @@ func (d *Decoder) value(name []byte, depth int) (bsoncore.Type, error) {
 	default:
 		return d.number(name)
 	}
-	return 0, d.explain()
+	return 0, d.malformed()
 }
 
 func (d *Decoder) number(name []byte) (bsoncore.Type, error) {
 	start := len(d.out)
 	out, kind, length, err := document.AppendLeadingNumber(d.out, d.text[d.at:])
 	if length == 0 {
-		return 0, d.explain()
+		return 0, d.malformed()
 	}
 	d.out = out
 	d.at += length
@@ -185,7 +192,7 @@ func (d *Decoder) array(name []byte, depth int) error {
 	d.out, start = document.Open(d.out)
 	for i := 0; !d.accept(']'); i++ {
 		if i > 0 && !d.accept(',') {
-			return d.explain()
+			return d.malformed()
 		}
 		header := len(d.out)
 		d.out = document.AppendItemHeader(d.out, 0, i)
@@ -216,13 +223,13 @@ func (d *Decoder) object(name []byte, depth int) (bsoncore.Type, error) {
 	d.out, start = document.Open(d.out)
 	for !d.accept('}') {
 		if len(d.fields) > first && !d.accept(',') || d.peek() != '"' {
-			return 0, d.explain()
+			return 0, d.malformed()
 		}
 		header := len(d.out)
 		d.out = append(d.out, 0)
 		hasEscapes, ok := d.appendString()
 		if !ok {
-			return 0, d.explain()
+			return 0, d.malformed()
 		}
 		field := d.out[header+1 : len(d.out)-1]
 		if hasEscapes && bytes.IndexByte(field, 0) >= 0 {
@@ -238,7 +245,7 @@ func (d *Decoder) object(name []byte, depth int) (bsoncore.Type, error) {
 		d.fields = append(d.fields, openField{start: header, hash: hash})
 
 		if !d.accept(':') {
-			return 0, document.Under(string(field), d.explain())
+			return 0, document.Under(string(field), d.malformed())
 		}
 		kind, err := d.value(field, depth+1)
 		if err == nil && len(d.out) > d.limit {

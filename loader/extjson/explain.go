@@ -25,10 +25,28 @@ var dialects = []struct {
 	{regexp.MustCompile(`^\s*,\s*[}\]]`), "JSON allows no comma before a closing bracket; remove it"},
 }
 
+// errMalformed stands in for the explanation, which is costly and may not be needed.
+var errMalformed = errors.New("invalid JSON")
+
+func (d *Decoder) malformed() error {
+	d.isMalformed = true
+	return errMalformed
+}
+
+// explained returns an error of decode, with the explanation in place of errMalformed.
+func (d *Decoder) explained(err error) error {
+	if err == errMalformed {
+		return d.explain()
+	}
+	if problem := document.Problem(err); errors.Is(err, errMalformed) {
+		return document.Under(problem.Field, d.explain())
+	}
+	return err
+}
+
 // explain returns the place, the cause and a remedy for a text that is not JSON. It has jsontext
 // read the text again, up to the first fault.
 func (d *Decoder) explain() error {
-	d.isMalformed = true
 	tokens := jsontext.NewDecoder(bytes.NewBuffer(d.text), jsontext.AllowDuplicateNames(true))
 	var err error
 	for err == nil {

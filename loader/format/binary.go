@@ -1,6 +1,7 @@
 package format
 
 import (
+	"context"
 	"io"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -13,8 +14,9 @@ type Binary struct {
 	Open    func(content Content, options Options, hints Hints) (Reader, error)
 	// Survey, unless it is nil, returns the collections that a file holds.
 	Survey func(content Content, options Options) (Survey, error)
-	// Locate, unless it is nil, returns the stretches of a file that together are a file of only one part, by its name.
-	Locate func(content *io.SectionReader, options Options) (map[string][]Stretch, error)
+	// Separate, unless it is nil, does once the work that all the parts of a file would repeat. What it returns is
+	// valid until ctx ends.
+	Separate func(ctx context.Context, content *io.SectionReader, options Options) (PartOpener, error)
 	// Extension, unless it is empty, is that of files which are not read from their start.
 	Extension string
 }
@@ -25,14 +27,17 @@ const HeadBytes = 8
 // Content is a file's decompressed bytes. A format either reads them in turn, or asks for random access.
 type Content interface {
 	io.Reader
+	// Head returns the first bytes, as Binary.Matches took them.
+	Head() []byte
 	// RandomAccess copies them to a temporary file if their source has no other way.
 	RandomAccess() (*io.SectionReader, error)
 	// OnClose has a function called once no more records are read.
 	OnClose(func())
 }
 
-// Stretch is some bytes of a file.
-type Stretch struct{ Offset, Length int64 }
+// PartOpener returns the content of a file that holds only one part of another, and that the same Binary
+// opens. It may be called at once.
+type PartOpener func(name string) (io.Reader, error)
 
 // Skipper is a Reader that can pass over records without reading them.
 type Skipper interface {

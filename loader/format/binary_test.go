@@ -27,6 +27,12 @@ func (c content) RandomAccess() (*io.SectionReader, error) {
 	return io.NewSectionReader(c, 0, c.Size()), nil
 }
 
+func (c content) Head() []byte {
+	head := make([]byte, format.HeadBytes)
+	n, _ := c.ReadAt(head, 0)
+	return head[:n]
+}
+
 func (c content) OnClose(tidy func()) { c.Cleanup(tidy) }
 
 // readBinary checks that each record is a valid document or can be saved, and returns how many were documents.

@@ -32,8 +32,12 @@ var commands = []command{
 
 // statements returns the command's list, which may point into the buffer.
 func (c command) statements(buffer *[]byte, writes []*target.Write, in *layout) bson.E {
-	if w := writes[0]; len(writes) == 1 && slices.Contains(inserts, w.Op) { // it may be huge, and the driver makes four copies already
-		return bson.E{Key: c.list, Value: bson.A{bson.RawValue{Type: bson.TypeEmbeddedDocument, Value: w.Doc}}}
+	sole := func(statement []byte) bson.E { return bson.E{Key: c.list, Value: bson.A{bson.Raw(statement)}} }
+	switch w := writes[0]; {
+	case len(writes) == 1 && slices.Contains(inserts, w.Op): // it may be huge, and the driver makes four copies already
+		return sole(w.Doc)
+	case len(writes) > 1 && canDeleteTogether(writes):
+		return sole(deleteOfUnchanged(writes))
 	}
 	list, start := document.Open(slices.Grow((*buffer)[:0], target.SizeOf(writes)))
 	for i, w := range writes {
@@ -112,7 +116,7 @@ func (t *Target) send(ctx context.Context, c command, writes []*target.Write) er
 	// The reply counts the matches, but does not say which statement had none.
 	for _, w := range writes {
 		switch {
-		case !short || w.Err != nil || w.Op == target.Delete && len(w.Guard) == 0:
+		case !short || w.Err != nil || w.Op == target.Delete && len(w.Guard) == 0 && w.Before == nil:
 		case slices.Contains(inserts, w.Op):
 			return target.Faultf(target.Transient, "the server accounted for only some of the batch")
 		default:
@@ -136,44 +140,4 @@ func idsOf(writes []*target.Write) (ids []bsoncore.Value) {
 		ids = append(ids, w.ID)
 	}
 	return ids
-}
-
-func appendFilter(dst []byte, w *target.Write) []byte {
-	dst, start := document.Open(dst)
-	dst = append(appendEquals(dst, document.IDField, w.ID), w.Guard...)
-	if w.Before != nil {
-		dst = bsoncore.AppendValueElement(dst, "$expr", unchangedCondition(w))
-	}
-	return document.Close(dst, start)
-}
-
-// unchangedCondition returns a condition that the document is as it was read. A huge one has no room for a second copy
-// in its statement, and only its size is compared.
-func unchangedCondition(w *target.Write) bsoncore.Value {
-	const roomInStatement = 15 << 20
-	now := document.String("$$ROOT")
-	before := literal(document.Object(w.Before))
-	if len(w.Before)+len(w.Doc) > roomInStatement {
-		now = object("$bsonSize", now)
-		before = bsoncore.Value{Type: bsoncore.TypeInt32, Data: w.Before[:4]}
-	}
-	return object("$eq", list(now, before))
-}
-
-func appendDelete(dst []byte, w *target.Write, _ *layout) []byte {
-	dst, start := document.Open(dst)
-	dst = appendFilter(bsoncore.AppendHeader(dst, bsoncore.TypeEmbeddedDocument, "q"), w)
-	return document.Close(bsoncore.AppendInt32Element(dst, "limit", 1), start)
-}
-
-func appendUpdate(dst []byte, w *target.Write, in *layout) []byte {
-	dst, start := document.Open(dst)
-	dst = appendFilter(bsoncore.AppendHeader(dst, bsoncore.TypeEmbeddedDocument, "q"), w)
-	header := len(dst)
-	dst, kind := appendModification(bsoncore.AppendHeader(dst, 0, "u"), w, in)
-	dst[header] = byte(kind)
-	if w.Op == target.Put {
-		dst = bsoncore.AppendBooleanElement(dst, "upsert", true)
-	}
-	return document.Close(dst, start)
 }

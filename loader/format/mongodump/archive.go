@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"hash/crc64"
@@ -20,7 +21,7 @@ import (
 
 // Archive is the wiring of a file of mongodump --archive. That has a prelude, which describes each collection,
 // and then blocks of their documents in any order. Each collection's last block has its checksum.
-var Archive = format.Binary{Matches: isArchive, Open: openArchive, Survey: surveyArchive, Locate: locateParts}
+var Archive = format.Binary{Matches: isArchive, Open: openArchive, Survey: surveyArchive, Separate: separateArchive}
 
 const archiveMagic = "\x6d\xe2\x99\x81"
 
@@ -48,27 +49,44 @@ func (s *stream) readHeader() (*header, error) {
 	return h, nil
 }
 
-// readPrelude returns the database that the options choose, and what it has.
-func readPrelude(s *stream, options format.Options) (database string, _ format.Survey, err error) {
+// stretch is some bytes of an archive.
+type stretch struct{ from, to int64 }
+
+// prelude is what an archive says of the database that the options choose.
+type prelude struct {
+	database string
+	format.Survey
+	// These say where its pieces stand.
+	start, end stretch
+	headers    map[[2]string]stretch // by database and collection
+}
+
+func readPrelude(s *stream, options format.Options) (p prelude, err error) {
 	discarded, _ := s.source.Discard(len(archiveMagic)) // it has been seen
 	s.offset = int64(discarded)
 	if _, err := s.next(); err != nil { // the versions of the tool and the server
-		return "", format.Survey{}, s.within(err)
+		return p, s.within(err)
 	}
+	p.start = stretch{to: s.offset}
+	p.headers = map[[2]string]stretch{}
 	var all []collection
 	for {
+		from := s.offset
 		h, err := s.readHeader()
 		if err != nil {
-			return "", format.Survey{}, s.within(err)
+			return p, s.within(err)
 		}
 		if h == nil {
-			return choose(all, options.Records)
+			p.end = stretch{from: from, to: s.offset}
+			p.database, p.Survey, err = choose(all, options.Records)
+			return p, err
 		}
 		c := collection{database: h.Database, name: h.Collection}
 		if err := c.describe([]byte(h.Metadata)); err != nil {
-			return "", format.Survey{}, err
+			return p, err
 		}
 		all = append(all, c)
+		p.headers[[2]string{c.database, c.name}] = stretch{from: from, to: s.offset}
 	}
 }
 
@@ -81,33 +99,39 @@ func (s *stream) within(err error) error {
 }
 
 func surveyArchive(content format.Content, options format.Options) (format.Survey, error) {
-	_, survey, err := readPrelude(newStream(content), options)
-	return survey, err
+	p, err := readPrelude(newStream(content), options)
+	return p.Survey, err
 }
 
-// locateParts gives each part the prelude and its own blocks.
-func locateParts(content *io.SectionReader, options format.Options) (map[string][]format.Stretch, error) {
+// separateArchive finds all the blocks in one pass. It makes an archive of each collection's header and blocks.
+func separateArchive(_ context.Context, content *io.SectionReader, options format.Options) (format.PartOpener, error) {
 	s := newStream(bufio.NewReaderSize(content, 1<<20))
-	database, survey, err := readPrelude(s, options)
-	stretches := map[string][]format.Stretch{}
-	for _, part := range survey.Parts {
-		stretches[part.Name] = []format.Stretch{{Length: s.offset}}
+	p, err := readPrelude(s, options)
+	stretches := map[string][]stretch{}
+	for _, part := range p.Parts {
+		stretches[part.Name] = []stretch{p.start, p.headers[[2]string{p.database, part.Name}], p.end}
 	}
 	for err == nil {
-		start := s.offset
+		from := s.offset
 		var h *header
 		if h, err = s.readHeader(); h == nil {
 			break
 		}
 		err = s.skipBlock()
-		if own := stretches[h.Collection]; h.Database == database && own != nil {
-			stretches[h.Collection] = append(own, format.Stretch{Offset: start, Length: s.offset - start})
+		if own := stretches[h.Collection]; h.Database == p.database && own != nil {
+			stretches[h.Collection] = append(own, stretch{from: from, to: s.offset})
 		}
 	}
-	if err == io.EOF {
-		return stretches, nil
+	if err != io.EOF {
+		return nil, cmp.Or(err, s.damaged())
 	}
-	return nil, cmp.Or(err, s.damaged())
+	return func(name string) (io.Reader, error) {
+		var pieces []io.Reader
+		for _, piece := range stretches[name] {
+			pieces = append(pieces, io.NewSectionReader(content, piece.from, piece.to-piece.from))
+		}
+		return io.MultiReader(pieces...), nil
+	}, nil
 }
 
 func (s *stream) skipBlock() error {
@@ -131,18 +155,19 @@ type archiveReader struct {
 
 func openArchive(content format.Content, options format.Options, hints format.Hints) (_ format.Reader, err error) {
 	r := &archiveReader{stream: newStream(content), collection: hints.Part.Name}
-	var survey format.Survey
-	if r.database, survey, err = readPrelude(r.stream, options); err != nil {
+	p, err := readPrelude(r.stream, options)
+	if err != nil {
 		return nil, err
 	}
+	r.database = p.database
 	if r.collection == "" {
-		if r.collection, err = soleCollection(r.database, survey, hints.Part.All); err != nil {
+		if r.collection, err = soleCollection(r.database, p.Survey, hints.Part.All); err != nil {
 			return nil, err
 		}
 	}
 	r.documents = newDocuments(fmt.Sprintf("a mongodump archive, collection %s.%s", r.database, r.collection))
-	if hints.Part.Name == "" && len(survey.LeftOut) > 0 {
-		r.layout.Notes = []string{"left out: " + strings.Join(survey.LeftOut, ", ")}
+	if hints.Part.Name == "" && len(p.LeftOut) > 0 {
+		r.layout.Notes = []string{"left out: " + strings.Join(p.LeftOut, ", ")}
 	}
 	return r, nil
 }

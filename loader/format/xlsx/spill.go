@@ -9,17 +9,18 @@ import (
 // spill is bytes that are appended and read at random. It has the first and the last in memory, where the
 // commonest texts and the newest are, and the others in a temporary file.
 type spill struct {
+	headBytes  int // the most that head holds
 	head, tail []byte
 	file       *tempfile.File // nil until it is needed
 	written    int64
 }
 
-const headBytes, tailBytes = 4 << 20, 256 << 10
+const tailBytes = 64 << 10
 
 func (s *spill) length() int64 { return int64(len(s.head)+len(s.tail)) + s.written }
 
 func (s *spill) append(data []byte) (err error) {
-	fits := min(headBytes-len(s.head), len(data))
+	fits := min(s.headBytes-len(s.head), len(data))
 	s.head = append(s.head, data[:fits]...)
 	s.tail = append(s.tail, data[fits:]...)
 	if len(s.tail) < tailBytes {
@@ -41,7 +42,7 @@ func (s *spill) append(data []byte) (err error) {
 func (s *spill) readAt(buffer []byte, offset int64) error {
 	n := copy(buffer, s.head[min(offset, int64(len(s.head))):])
 	buffer = buffer[n:]
-	offset = offset + int64(n) - int64(len(s.head))
+	offset += int64(n - len(s.head))
 	if onDisk := min(int64(len(buffer)), s.written-offset); onDisk > 0 {
 		if _, err := s.file.ReadAt(buffer[:onDisk], offset); err != nil {
 			return err

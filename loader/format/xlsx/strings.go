@@ -2,7 +2,6 @@ package xlsx
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -15,24 +14,24 @@ import (
 )
 
 // sharedStrings is the text that cells refer to by number. It is read only as far as they have asked.
+// After readAll, several goroutines may use it.
 type sharedStrings struct {
-	tokens *format.XMLTokens // nil if the workbook has none
+	tokens *format.XMLTokens // nil if there is no more to read
 	count  int64
 	texts  spill
 	ends   spill // of each text, in 8 bytes
-	text   []byte
 }
 
 var errNoString = errors.New("a cell refers to a text that it lacks")
 
-// get returns a text that is valid until the next call.
-func (s *sharedStrings) get(number int64) (_ []byte, err error) {
+// get returns a text in the room of a buffer.
+func (s *sharedStrings) get(buffer []byte, number int64) (_ []byte, err error) {
 	for s.count <= number {
-		if err := s.readNext(); err != nil {
+		if buffer, err = s.readNext(buffer); err != nil {
 			return nil, err
 		}
 		if s.count > number { // as most writers number them in the order of their cells
-			return s.text, nil
+			return buffer, nil
 		}
 	}
 	var bounds [16]byte
@@ -46,29 +45,50 @@ func (s *sharedStrings) get(number int64) (_ []byte, err error) {
 	}
 	start := binary.LittleEndian.Uint64(bounds[:])
 	end := binary.LittleEndian.Uint64(bounds[8:])
-	s.text = slices.Grow(s.text[:0], int(end-start))[:end-start]
-	return s.text, s.texts.readAt(s.text, int64(start))
+	buffer = slices.Grow(buffer[:0], int(end-start))[:end-start]
+	return buffer, s.texts.readAt(buffer, int64(start))
 }
 
-func (s *sharedStrings) readNext() (err error) {
+func (s *sharedStrings) readNext(buffer []byte) ([]byte, error) {
 	if s.tokens == nil {
-		return errNoString
+		return nil, errNoString
 	}
-	for err = s.tokens.Next(); err == nil && !s.tokens.Is("si"); {
+	err := s.tokens.Next()
+	for err == nil && !s.tokens.Is("si") {
 		err = s.tokens.Next()
 	}
 	if err == io.EOF {
-		return errNoString
+		s.tokens = nil
+		return nil, errNoString
 	}
 	if err == nil {
-		s.text, err = appendRichText(s.text[:0], s.tokens, "si")
+		buffer, err = appendRichText(buffer[:0], s.tokens, "si")
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	s.count++
+	if err := s.texts.append(buffer); err != nil {
+		return nil, err
+	}
 	var end [8]byte
-	return cmp.Or(s.texts.append(s.text), s.ends.append(binary.LittleEndian.AppendUint64(end[:0], uint64(s.texts.length()))))
+	return buffer, s.ends.append(binary.LittleEndian.AppendUint64(end[:0], uint64(s.texts.length())))
+}
+
+func (s *sharedStrings) readAll() (err error) {
+	var buffer []byte
+	for err == nil {
+		buffer, err = s.readNext(buffer)
+	}
+	if err != errNoString {
+		return damaged(err)
+	}
+	return nil
+}
+
+func (s *sharedStrings) close() {
+	s.texts.close()
+	s.ends.close()
 }
 
 // finish reads the rest, as only its end shows whether its checksum holds.

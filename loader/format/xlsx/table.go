@@ -5,12 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/format"
 )
 
@@ -19,32 +16,43 @@ const mostColumns, mostRows = 1 << 14, 1 << 25
 
 // table reads a sheet as the text that format.OpenSheet takes.
 type table struct {
-	book    *workbook
-	tokens  *format.XMLTokens
-	strings sharedStrings
-	styles  []numberKind
+	book   *workbook
+	tokens *format.XMLTokens
+	common
 
 	text   []byte // that has not been read
 	buffer []byte
 	value  []byte
-	row    int // the last one's number
-	width  int // of the widest so far, up to its last filled cell
+	shared []byte // a text of the strings
+	row    int    // the last one's number
+	width  int    // of the widest so far, up to its last filled cell
 	err    error
 }
 
-func (w *workbook) openTable(s sheet, content format.Content) (_ *table, err error) {
-	t := &table{book: w}
-	if t.styles, err = w.readStyles(); err != nil {
-		return nil, err
+// common is what the cells of all sheets refer to.
+type common struct {
+	strings *sharedStrings
+	styles  []numberKind
+}
+
+// openCommon keeps so many bytes of the first strings in memory. Those must be closed.
+func (w *workbook) openCommon(inMemory int) (c common, err error) {
+	c.strings = &sharedStrings{texts: spill{headBytes: inMemory}, ends: spill{headBytes: inMemory}}
+	if c.styles, err = w.readStyles(); err != nil || w.members[strings.ToLower(w.strings)] == nil {
+		return c, err
 	}
-	if t.tokens, err = w.tokensOf(s.member); err == nil && w.members[strings.ToLower(w.strings)] != nil {
-		t.strings.tokens, err = w.tokensOf(w.strings)
+	if c.strings.tokens, err = w.tokensOf(w.strings); err != nil {
+		return c, damaged(err)
 	}
+	return c, nil
+}
+
+func (w *workbook) openTable(s sheet, common common) (*table, error) {
+	tokens, err := w.tokensOf(s.member)
 	if err != nil {
 		return nil, damaged(err)
 	}
-	content.OnClose(t.strings.texts.close)
-	content.OnClose(t.strings.ends.close)
+	t := &table{book: w, tokens: tokens, common: common}
 	t.readFirstRows()
 	return t, nil
 }
@@ -132,7 +140,7 @@ func (t *table) appendCells(dst []byte) (_ []byte, err error) {
 	}
 	start := len(dst)
 	column := 0
-	written := 1 // written counts the cells that dst has begun
+	written := 1 // the cells that dst has begun
 	for isEnd := t.tokens.IsEmpty; !isEnd; isEnd = t.tokens.Closes("row") {
 		if err := t.next(); err != nil {
 			return nil, err
@@ -160,124 +168,4 @@ func (t *table) appendCells(dst []byte) (_ []byte, err error) {
 		}
 	}
 	return dst, nil
-}
-
-// cell is what a tag says of one.
-type cell struct {
-	column    int // from 1
-	kind      byte
-	style     int
-	isUnsaved bool // it is a formula with no value
-}
-
-// The kinds of cell.
-const (
-	numberCell  = 'n'
-	sharedCell  = 's'
-	boolCell    = 'b'
-	errorCell   = 'e'
-	isoDateCell = 'd'
-	textCell    = 't' // in the cell itself, or a formula's
-)
-
-func (t *table) cellAfter(column int) cell {
-	c := cell{column: column + 1, kind: numberCell}
-	for name, value := range t.tokens.Attributes {
-		switch {
-		case len(name) != 1 || len(value) == 0:
-		case name[0] == 'r':
-			c.column = columnOf(value)
-		case name[0] == 's':
-			c.style, _ = strconv.Atoi(string(value))
-		case name[0] == 't' && len(value) == 1:
-			c.kind = value[0]
-		case name[0] == 't':
-			c.kind = textCell
-		}
-	}
-	return c
-}
-
-// columnOf reads the letters of a reference such as AB7.
-func columnOf(reference []byte) (column int) {
-	for _, letter := range reference[:min(len(reference), 4)] {
-		letter |= 0x20
-		if letter < 'a' || letter > 'z' {
-			break
-		}
-		column = 26*column + int(letter-'a') + 1
-	}
-	return column
-}
-
-func (t *table) readValue(c *cell) (err error) {
-	t.value = t.value[:0]
-	var isFormula, hasValue bool
-	for isEnd := t.tokens.IsEmpty; !isEnd && err == nil; isEnd = t.tokens.Closes("c") {
-		switch err = t.next(); {
-		case err != nil:
-		case t.tokens.Closes("v"):
-			t.value, err = t.tokens.AppendText(t.value)
-			t.value = unescaped(t.value)
-			hasValue = true
-		case t.tokens.Is("v"):
-			hasValue = true
-		case t.tokens.Is("is"):
-			t.value, err = appendRichText(t.value, t.tokens, "is")
-		case t.tokens.Is("f"):
-			isFormula = true
-		}
-	}
-	isBlank := len(t.value) == 0 && (c.kind != textCell || !hasValue) // empty text is a value
-	c.isUnsaved = isFormula && (isBlank || t.book.isUncalculated && c.kind == numberCell && string(t.value) == "0")
-	return err
-}
-
-func (t *table) appendValue(dst []byte, c cell) ([]byte, error) {
-	switch {
-	case c.isUnsaved:
-		return format.AppendUnsavedCell(dst), nil
-	case c.kind == textCell:
-		return format.AppendTextCell(dst, t.value), nil
-	case c.kind == errorCell:
-		return format.AppendErrorCell(dst, t.value), nil
-	case c.kind == boolCell:
-		return strconv.AppendBool(dst, t.value[0] == '1' || t.value[0]|0x20 == 't'), nil
-	case c.kind == isoDateCell:
-		return appendISODate(dst, t.value), nil
-	}
-	number, err := document.ParseDouble(bytes.TrimSpace(t.value))
-	switch {
-	case c.kind == sharedCell && (err != nil || !(number >= 0 && number < math.MaxInt32)):
-		return nil, errNoString
-	case c.kind == sharedCell:
-		text, err := t.strings.get(int64(number))
-		return format.AppendTextCell(dst, text), err
-	case err != nil || math.IsInf(number, 0) || math.IsNaN(number):
-		return format.AppendTextCell(dst, t.value), nil
-	case isLongInteger(t.value): // which no spreadsheet writes, but a program may
-		return append(dst, t.value...), nil
-	case c.style >= 0 && c.style < len(t.styles):
-		return t.book.appendNumber(dst, number, t.styles[c.style]), nil
-	}
-	return format.AppendNumberCell(dst, number), nil
-}
-
-func isLongInteger(text []byte) bool {
-	const exactDigits = 15
-	if len(text) <= exactDigits {
-		return false
-	}
-	n, err := strconv.ParseInt(string(text), 10, 64)
-	return err == nil && strconv.FormatInt(n, 10) == string(text)
-}
-
-// appendISODate takes a time without a day for text.
-func appendISODate(dst, text []byte) []byte {
-	for _, layout := range [...]string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-		if t, err := time.Parse(layout, string(text)); err == nil {
-			return format.AppendTimeCell(dst, t.Round(time.Millisecond))
-		}
-	}
-	return format.AppendTextCell(dst, text)
 }

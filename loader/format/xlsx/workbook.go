@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -22,10 +21,12 @@ import (
 )
 
 // Format is the wiring of this package.
-var Format = format.Binary{Matches: matches, Open: open, Survey: survey, Extension: "xlsx"}
+var Format = format.Binary{Matches: matches, Open: open, Survey: survey, Separate: separate, Extension: "xlsx"}
 
 func matches(head []byte, extension string) bool {
-	return bytes.HasPrefix(head, []byte("PK\x03\x04")) || extension == "xlsx" && len(head) < len("PK\x03\x04")
+	const zipMagic = "PK\x03\x04"
+	isCut := extension == "xlsx" && len(head) < len(zipMagic)
+	return bytes.HasPrefix(head, []byte(zipMagic)) || string(head) == separatedMagic || isCut
 }
 
 // mostUnpacked bounds all of a workbook's parts together. The archive's reader holds each to its stated size.
@@ -51,6 +52,10 @@ func readWorkbook(content format.Content) (*workbook, error) {
 	if err != nil {
 		return nil, err
 	}
+	return workbookIn(file)
+}
+
+func workbookIn(file *io.SectionReader) (*workbook, error) {
 	archive, err := zip.NewReader(file, file.Size())
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // nothing is unpacked, so any name is harmless
 		return nil, damaged(err)
@@ -164,80 +169,10 @@ func (w *workbook) readSheets() error {
 	})
 }
 
-// chosen returns the sheet with a name, or else those that have data. Hidden ones count only where no other has.
-func (w *workbook) chosen(name string) (shown []sheet, hidden []string, err error) {
-	if name != "" {
-		at := slices.IndexFunc(w.sheets, func(s sheet) bool { return strings.EqualFold(s.name, name) })
-		if at < 0 {
-			return nil, nil, askWhichSheet(fmt.Sprintf("the workbook has no sheet %q", name), w.sheets)
-		}
-		return w.sheets[at : at+1], nil, nil
-	}
-	for _, s := range w.sheets {
-		switch hasData, err := w.hasData(s); {
-		case err != nil:
-			return nil, nil, err
-		case hasData && s.isHidden:
-			hidden = append(hidden, s.name)
-		case hasData:
-			shown = append(shown, s)
-		}
-	}
-	if shown == nil && hidden != nil {
-		return nil, nil, askWhichSheet("only hidden sheets have data", w.sheets)
-	}
-	return shown, hidden, nil
-}
-
-func (w *workbook) hasData(s sheet) (bool, error) {
-	tokens, err := w.tokensOf(s.member)
-	for err == nil {
-		if err = tokens.Next(); err == nil && (tokens.Is("v") || tokens.Is("is") || tokens.Is("f")) {
-			return true, nil
-		}
-	}
-	if err != io.EOF {
-		return false, damaged(err)
-	}
-	return false, nil
-}
-
-func askWhichSheet(found string, sheets []sheet, others ...usage.Choice) error {
-	const mostOffered = 20
-	var choices []usage.Choice
-	for _, s := range sheets[:min(len(sheets), mostOffered)] {
-		choices = append(choices, usage.Choice{Flag: "--sheet " + usage.Quote(s.name), Effect: "load that one"})
-	}
-	return usage.Ask(found, append(choices, others...)...)
-}
-
-func describeHidden(names []string) (notes []string) {
-	for _, name := range names {
-		notes = append(notes, fmt.Sprintf("the hidden sheet %q, which --sheet loads", name))
-	}
-	return notes
-}
-
-// defaultName matches what spreadsheets in common languages call a new sheet.
-var defaultName = regexp.MustCompile(`(?i)^(sheet|tabelle|feuil|feuille|hoja|foglio|blad|planilha|folha|arkusz|list|лист|ark|taul|sayfa|工作表|シート) ?1?$`)
-
-func survey(content format.Content, options format.Options) (found format.Survey, err error) {
-	w, err := readWorkbook(content)
-	if err != nil {
-		return found, err
-	}
-	shown, hidden, err := w.chosen(options.Sheet)
-	for _, s := range shown {
-		found.Parts = append(found.Parts, format.Part{
-			Name:      s.name,
-			IsUnnamed: len(shown) == 1 && defaultName.MatchString(s.name),
-		})
-	}
-	found.LeftOut = describeHidden(hidden)
-	return found, err
-}
-
 func open(content format.Content, options format.Options, hints format.Hints) (format.Reader, error) {
+	if string(content.Head()) == separatedMagic {
+		return openSeparated(content, options, hints)
+	}
 	w, err := readWorkbook(content)
 	if err != nil {
 		return nil, err
@@ -252,13 +187,21 @@ func open(content format.Content, options format.Options, hints format.Hints) (f
 		return nil, askWhichSheet(fmt.Sprintf("%d sheets have data",
 			len(shown)), shown, usage.Choice{Flag: "--collection '{name}'", Effect: "load each under its own name"})
 	}
-	table, err := w.openTable(shown[0], content)
+	const textsInMemory = 4 << 20
+	common, err := w.openCommon(textsInMemory)
 	if err != nil {
 		return nil, err
 	}
-	reader, err := format.OpenSheet(table, fmt.Sprintf("xlsx, sheet %q", shown[0].name), options, hints)
+	content.OnClose(common.strings.close)
+	table, err := w.openTable(shown[0], common)
+	if err != nil {
+		return nil, err
+	}
+	reader, err := format.OpenSheet(table, describeSheet(shown[0].name), options, hints)
 	if err == nil && hidden != nil {
 		reader.Layout().Notes = append(reader.Layout().Notes, "left out: "+strings.Join(describeHidden(hidden), ", "))
 	}
 	return reader, err
 }
+
+func describeSheet(name string) string { return fmt.Sprintf("xlsx, sheet %q", name) }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -29,8 +30,9 @@ type Log struct {
 	pending []byte
 	failure error
 
-	flushing sync.Mutex // guards the file, and is taken before mu
-	file     *os.File
+	flushing   sync.Mutex // guards the rest, and is taken before mu
+	file       *os.File
+	compressor codec.Writer
 }
 
 // NewLog returns a Log that has not touched its file yet.
@@ -63,6 +65,9 @@ func (l *Log) Open(collection string, isDry bool) (hadChanges bool, err error) {
 }
 
 func (l *Log) open(flag int) (err error) {
+	if l.compressor, err = codec.NewWriter(io.Discard, l.name); err != nil {
+		return err
+	}
 	if l.file, err = os.OpenFile(l.name, os.O_WRONLY|os.O_CREATE|flag, 0o600); err != nil {
 		return err
 	}
@@ -142,12 +147,9 @@ func (l *Log) Flush() error {
 
 func (l *Log) write(lines []byte) error {
 	var stream bytes.Buffer
-	compressor, err := codec.NewWriter(&stream, l.name)
-	if err != nil {
-		return err
-	}
-	_, err = compressor.Write(lines)
-	if err = errors.Join(err, compressor.Close()); err != nil {
+	l.compressor.Reset(&stream)
+	_, err := l.compressor.Write(lines)
+	if err = errors.Join(err, l.compressor.Close()); err != nil {
 		return err
 	}
 	if _, err := l.file.Write(stream.Bytes()); err != nil {

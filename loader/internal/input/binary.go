@@ -90,6 +90,9 @@ func (c *content) rawHead() []byte {
 
 func (c *content) Read(p []byte) (int, error) { return c.streamed().Read(p) }
 
+// Head implements format.Content.
+func (c *content) Head() []byte { return c.head }
+
 // RandomAccess implements format.Content.
 func (c *content) RandomAccess() (*io.SectionReader, error) {
 	if c.stream == nil || len(c.head) > 0 && bytes.Equal(c.rawHead(), c.head) {

@@ -13,13 +13,8 @@ import (
 // Split is a file that holds several collections.
 type Split struct {
 	format.Survey
-	file   *source.File
-	locate func() (located, error) // nil if each part reads the whole file
-}
-
-type located struct {
-	content   *io.SectionReader
-	stretches map[string][]format.Stretch
+	file     *source.File
+	separate func() (format.PartOpener, error) // nil if each part reads the whole file
 }
 
 // neverSplit are the extensions of files that are not opened to look for collections in them.
@@ -58,17 +53,19 @@ func (s *Split) survey(ctx context.Context, c *content, kind *format.Binary, opt
 		defer c.close()
 		c.binary(options)
 	}
-	if s.Survey, err = kind.Survey(c, options); err != nil || kind.Locate == nil || len(s.Parts) < 2 {
+	s.Survey, err = kind.Survey(c, options)
+	if err != nil || kind.Separate == nil || len(s.Parts) < 2 {
 		return err
 	}
-	s.locate = sync.OnceValues(func() (found located, err error) {
+	s.separate = sync.OnceValues(func() (format.PartOpener, error) {
 		c := openContent(ctx, s.file, new(Traffic))
 		defer c.close()
 		c.binary(options)
-		if found.content, err = keep(ctx, c); err == nil {
-			found.stretches, err = kind.Locate(found.content, options)
+		whole, err := keep(ctx, c)
+		if err != nil {
+			return nil, err
 		}
-		return found, err
+		return kind.Separate(ctx, whole, options)
 	})
 	return nil
 }
@@ -97,23 +94,22 @@ func within(file *source.File, copied *io.SectionReader) *source.File {
 	return own
 }
 
-// FileOf returns the file as the collection of one part reads it. Parts that lie mixed are found in one pass,
-// when the first is opened, so that each need not read all the others.
+// FileOf returns the file as the collection of one part reads it. The parts are separated when the first is opened.
 func (s *Split) FileOf(part format.Part) *source.File {
 	own := new(*s.file)
 	own.PartOffset = part.Offset
-	if s.locate == nil {
+	if s.separate == nil {
 		return own
 	}
 	own.ReadAt = nil
 	own.Size = max(own.Size/int64(len(s.Parts)), -1)
 	own.Open = func(context.Context) (io.ReadCloser, error) {
-		found, err := s.locate()
-		var pieces []io.Reader
-		for _, stretch := range found.stretches[part.Name] {
-			pieces = append(pieces, io.NewSectionReader(found.content, stretch.Offset, stretch.Length))
+		open, err := s.separate()
+		if err != nil {
+			return nil, err
 		}
-		return io.NopCloser(io.MultiReader(pieces...)), err
+		content, err := open(part.Name)
+		return io.NopCloser(content), err
 	}
 	return own
 }

@@ -6,115 +6,107 @@ import (
 	"slices"
 
 	"github.com/docload/docload/loader/document"
-	"github.com/docload/docload/loader/internal/input"
 	"github.com/docload/docload/loader/internal/ledger"
 	"github.com/docload/docload/loader/internal/numbers"
 	"github.com/docload/docload/loader/internal/record"
 )
 
-// findLater reads all that was loaded after a file's records, for their keys.
-func (m *Mender) findLater(ctx context.Context, f *File, all []*File) error {
-	if len(f.records) == 0 || !m.job.Overwrites || m.job.Force {
+// findLater gives each mended record the later records with its key. It reads the files' originals, and then
+// each delivery that was loaded after one of those. The files must be in the order of their runs.
+func (m *Mender) findLater(ctx context.Context, all []*File) error {
+	files := withKeys(all)
+	if len(files) == 0 || !m.job.Overwrites || m.job.Force {
 		return nil
 	}
-	later, err := m.laterDeliveries(ctx, f)
+	s := newSearch(m, all)
+	for _, own := range s.filesOf {
+		s.read(ctx, own[0].Original, withKeys(own))
+	}
+	if m.job.AnyOrder {
+		return context.Cause(ctx)
+	}
+	loads, err := m.loadsSince(ctx, files[0].run)
 	if err != nil {
 		return err
 	}
-	byKey := map[string][]*keyed{}
-	for _, r := range f.records {
-		byKey[r.key] = append(byKey[r.key], r)
+	order := inOrderOfLastLoads(loads)
+	deliveries, err := m.ledger.Deliveries(ctx, order)
+	if err != nil {
+		return err
 	}
-	for _, d := range append([]*ledger.Delivery{f.Original}, later...) {
-		if d != nil && (d.IsCleared() || d.Watermark.Records == 0) {
-			continue
-		}
-		if d == nil || hasOtherMends(d, f, all) || !m.readLater(ctx, d, f, byKey) {
-			f.isUnsure = true
+	byNumber := map[int64]*ledger.Delivery{}
+	for i, number := range order {
+		byNumber[number] = deliveries[i]
+	}
+	for _, f := range files {
+		f.noteLater(loads, byNumber)
+	}
+	for _, d := range deliveries {
+		if d != nil {
+			s.read(ctx, d, slices.DeleteFunc(slices.Clone(files), func(f *File) bool { return !f.later.Has(d.Number) }))
 		}
 	}
 	return context.Cause(ctx)
 }
 
-// laterDeliveries returns those that were loaded after the original, in that order. One that cannot
-// be read again is nil: a pipe, a feed, or a content that has since been replaced.
-func (m *Mender) laterDeliveries(ctx context.Context, f *File) ([]*ledger.Delivery, error) {
-	if m.job.AnyOrder {
-		return nil, nil
-	}
-	var later []int64 // the last first
-	isPlaced := map[int64]bool{f.Original.Number: true}
-	firstRun := map[int64]int64{} // that loaded each after the original
-	err := m.ledger.VisitRuns(ctx, f.run, func(run *ledger.Run) bool {
-		isAfter := true
+func withKeys(files []*File) []*File {
+	return slices.DeleteFunc(slices.Clone(files), func(f *File) bool { return len(f.records) == 0 })
+}
+
+// load is one delivery of one run.
+type load struct{ run, delivery int64 }
+
+// loadsSince returns those of a run and of all that followed it, the last first.
+func (m *Mender) loadsSince(ctx context.Context, sequence int64) (loads []load, err error) {
+	err = m.ledger.VisitRuns(ctx, sequence, func(run *ledger.Run) bool {
 		for _, number := range slices.Backward(slices.Collect(run.Deliveries.All())) {
-			isAfter = isAfter && number != f.Original.Number
-			if isAfter && !isPlaced[number] {
-				later = append(later, number)
-			}
-			if isAfter {
-				firstRun[number] = run.Sequence
-			}
-			isPlaced[number] = true // its last load decides
+			loads = append(loads, load{run: run.Sequence, delivery: number})
 		}
 		return true
 	})
-	if err != nil {
-		return nil, err
-	}
-	slices.Reverse(later)
-	deliveries, err := m.ledger.Deliveries(ctx, later)
-	for _, d := range slices.Clone(deliveries) {
-		if d != nil && d.Content > firstRun[d.Number] {
-			deliveries = append(deliveries, nil)
-		}
-	}
-	return deliveries, err
+	return loads, err
 }
 
-// hasOtherMends reports whether a delivery has later records that were mended in files which this run lacks.
-func hasOtherMends(d *ledger.Delivery, f *File, all []*File) bool {
-	mended := d.Mended
-	if d.Number == f.Original.Number {
-		mended = mended.Without(numbers.Between(0, f.Numbers[0]))
-	}
-	for _, other := range all {
-		if other.Original.Number == d.Number && other.Obsolete == "" {
-			mended = mended.Without(numbers.SetOf(other.Numbers))
+func inOrderOfLastLoads(loads []load) (deliveries []int64) {
+	isPlaced := map[int64]bool{}
+	for _, l := range loads {
+		if !isPlaced[l.delivery] {
+			isPlaced[l.delivery] = true
+			deliveries = append(deliveries, l.delivery)
 		}
 	}
-	return len(mended) > 0
+	slices.Reverse(deliveries)
+	return deliveries
 }
 
-// readLater reports false if the delivery's records cannot be had as they were loaded.
-func (m *Mender) readLater(ctx context.Context, d *ledger.Delivery, f *File, byKey map[string][]*keyed) bool {
-	file, err := m.listing.Look(ctx, d.Name)
-	if err != nil || file == nil || d.Settings != m.job.Settings || d.Filter != m.job.Filter {
-		return false
-	}
-	type match struct {
-		mended *keyed
-		doc    []byte
-	}
-	var matches []match
-	var reached input.Mark
-	err = m.opener.Each(ctx, file, func(reader *input.Reader, item input.Item, mark input.Mark) bool {
-		reached = mark
-		r := m.decoder.DecodeAlone(reader, item)
-		for _, mended := range byKey[string(r.Key)] {
-			if r.Outcome == record.Undecided && (d.Number != f.Original.Number || item.Number > mended.number) {
-				matches = append(matches, match{mended: mended, doc: r.Doc})
+// noteLater finds the deliveries whose last load came after the file's original. The file is unsure if one of them
+// cannot be read again: a pipe, a feed, or a content that has since been replaced.
+func (f *File) noteLater(loads []load, deliveries map[int64]*ledger.Delivery) {
+	var later []int64
+	var originalsRun int64 // the last that was met; the rest of its loads came before the original
+	isPlaced := map[int64]bool{}
+	firstRun := map[int64]int64{} // that loaded each after the original
+	for _, l := range loads {
+		if l.run < f.run {
+			break
+		}
+		if l.delivery == f.Original.Number {
+			originalsRun = l.run
+		}
+		if l.run != originalsRun {
+			firstRun[l.delivery] = l.run
+			if !isPlaced[l.delivery] {
+				later = append(later, l.delivery)
 			}
 		}
-		return mark.Records < d.Watermark.Records
-	})
-	if err != nil || reached != d.Watermark {
-		return false
+		isPlaced[l.delivery] = true
 	}
-	for _, found := range matches {
-		found.mended.later = over(found.mended.later, found.doc)
+	f.later = numbers.SetOf(later)
+	for _, number := range later {
+		if d := deliveries[number]; d == nil || d.Content > firstRun[number] {
+			f.isUnsure = true
+		}
 	}
-	return true
 }
 
 // over returns one prepared document merged over another, which may be nil.

@@ -12,6 +12,7 @@ import (
 	"github.com/docload/docload/internal/usage"
 	"github.com/docload/docload/loader/internal/input"
 	"github.com/docload/docload/loader/internal/ledger"
+	"github.com/docload/docload/loader/internal/numbers"
 	"github.com/docload/docload/loader/internal/pipeline"
 	"github.com/docload/docload/loader/internal/record"
 	"github.com/docload/docload/loader/internal/rejects"
@@ -38,8 +39,9 @@ type File struct {
 
 	run      int64 // that rejected them
 	merges   bool
-	records  []*keyed // those that have keys
-	isUnsure bool     // there are later records that could not be read
+	records  []*keyed     // those that have keys
+	later    numbers.List // the deliveries that were loaded after its original
+	isUnsure bool         // there are later records that could not be read
 }
 
 // keyed is a mended record with what came after it under the same key.
@@ -89,11 +91,8 @@ func (m *Mender) Prepare(ctx context.Context) (files []*File, others []*source.F
 		if err := m.read(ctx, f); err != nil {
 			return nil, nil, err
 		}
-		if err := m.findLater(ctx, f, files); err != nil {
-			return nil, nil, err
-		}
 	}
-	return files, others, nil
+	return files, others, m.findLater(ctx, files)
 }
 
 func (m *Mender) link(ctx context.Context, listed *source.File, originals map[int64]*ledger.Delivery) (*File, error) {
