@@ -18,7 +18,7 @@ const (
 func (o setup) dialectWith(delimiter byte, head []byte) dialect {
 	d := dialect{delimiter: delimiter, padded: o.Delimiter == spacesDelimiter, escapes: o.Quoting == QuotingBackslash}
 	switch {
-	case o.Quoting == QuotingNone, d.escapes && delimiter == '\t' && !showsEnclosing.Match(head):
+	case o.Quoting == QuotingNone, d.escapes && delimiter == '\t' && !showsEnclosing(head):
 		d.quotes = quotesAreText
 	case o.Quoting == "" && delimiter == '\t' && !o.Verbatim:
 		d.quotes = quotesMayEnclose
@@ -26,8 +26,17 @@ func (o setup) dialectWith(delimiter byte, head []byte) dialect {
 	return d
 }
 
-// showsEnclosing matches what PostgreSQL never writes: an escaped quote, or a line of quoted names.
-var showsEnclosing = regexp.MustCompile(`[^\\](\\\\)*\\"|^("[^"\t]*"\t)+"[^"\t]*"\r?\n`)
+var quotedNames = regexp.MustCompile(`^("[^"\t]*"\t)+"[^"\t]*"\r?\n`)
+
+// showsEnclosing looks for what PostgreSQL never writes: an escaped quote, or a line of quoted names.
+func showsEnclosing(head []byte) bool {
+	for at, c := range head {
+		if c == '"' && isEscaped(head, at) {
+			return true
+		}
+	}
+	return quotedNames.Match(head)
+}
 
 // quoteEvidence is what one row of a TSV shows of its quotes.
 type quoteEvidence uint8
