@@ -26,6 +26,7 @@ func TestParse(t *testing.T) {
 
 func FuzzAnIndexIsWrittenAsItIsRead(f *testing.F) {
 	f.Add(`shop,-"a b" unique`)
+	f.Add("\"\va\" unique")
 	f.Fuzz(func(t *testing.T, text string) {
 		index, isValid := parse(text)
 		if again, _ := parse(index.String()); isValid && !reflect.DeepEqual(index, again) {

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
@@ -38,7 +39,7 @@ func ParseAll(texts []string) (all []target.Index, err error) {
 func parse(text string) (index target.Index, isValid bool) {
 	index.Unique = uniqueWord.MatchString(text)
 	if index.Unique {
-		text = strings.TrimSpace(text)
+		text = strings.TrimRightFunc(text, unicode.IsSpace)
 		text = text[:len(text)-len("unique")]
 	}
 	for separator := ","; separator != ""; {
