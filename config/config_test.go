@@ -72,3 +72,18 @@ func TestJobFileErrorsNameTheLine(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAssignmentReplacesOnlyThatOfItsPath(t *testing.T) {
+	t.Setenv("DOCLOAD_SET", "y=2")
+	const settings = "type: a=int,b=date,c=bool\nset: {x: 1, y: 1}\n"
+	for _, text := range []string{settings, settings + "jobs: [{collection: pets}]\n"} {
+		s, err := resolve(writeJob(t, text), "--type", "b=string")
+		if err != nil {
+			t.Fatal(err)
+		}
+		shape := append(s.Jobs, s)[0].Job.Shape
+		if !slices.Equal(shape.Types, []string{"a=int", "c=bool", "b=string"}) || !slices.Equal(shape.Set, []string{"x=1", "y=2"}) {
+			t.Errorf("%q gave %+v", text, shape)
+		}
+	}
+}

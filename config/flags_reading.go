@@ -67,22 +67,22 @@ func (s *Settings) formatSettings() []Setting {
 		},
 		{
 			Name: "fields", Argument: "NAMES", Commands: reading, value: names(&s.Job.Format.Fields),
-			Usage: "CSV: the columns of a file with no header; with --header-line, in place of that line's",
+			Usage: "CSV and xlsx: the columns of a file with no header; with --header-line, in place of that line's",
 		},
 		{
 			Name: "delimiter", Argument: "CHAR", Commands: reading, value: text(&s.Job.Format.Delimiter),
 			Default: "by content",
-			Usage:   "CSV: what parts the cells: a character, or tab",
+			Usage:   "CSV: the separator between cells: a character, tab or spaces",
 		},
 		{
 			Name: "header-line", Argument: "N", Commands: reading, value: positive(&s.Job.Format.HeaderLine),
 			Default: "by content",
-			Usage:   "CSV: the line that names the columns",
+			Usage:   "CSV and xlsx: the line that names the columns",
 		},
 		{
 			Name: "empty", Argument: "CHOICE", Commands: reading, value: text(&s.Job.Format.Empty),
 			Default: "omit",
-			Usage:   "CSV: what an empty cell becomes: omit, null or text",
+			Usage:   "CSV and xlsx: what an empty cell becomes: omit, null or text",
 		},
 		{
 			Name: "quoting", Argument: "CHOICE", Commands: reading, value: text(&s.Job.Format.Quoting),
@@ -102,11 +102,11 @@ func (s *Settings) formatSettings() []Setting {
 		{
 			Name: "odd-rows", Argument: "CHOICE", Commands: reading, value: text(&s.Job.Format.OddRows),
 			Default: "reject",
-			Usage:   "CSV: what becomes of a row of totals or units: reject, skip or load",
+			Usage:   "CSV and xlsx: what becomes of a row of totals or units: reject, skip or load",
 		},
 		{
 			Name: "flat-names", Commands: reading, value: toggle(&s.Job.Format.FlatNames),
-			Usage: "CSV: a.b and a[0] are plain names, and do not nest",
+			Usage: "CSV and xlsx: a.b and a[0] are plain names, and do not nest",
 		},
 		{
 			Name: "mixed-columns", Commands: loading, value: toggle(&s.Job.MixedColumns),
@@ -115,7 +115,7 @@ func (s *Settings) formatSettings() []Setting {
 		{
 			Name: "decimal-mark", Argument: "CHAR", Commands: reading, value: text(&s.Job.Format.DecimalMark),
 			Default: "by content",
-			Usage:   "the . or , that parts a number's fraction off",
+			Usage:   "the decimal separator of numbers: . or ,",
 		},
 	}
 }
@@ -123,7 +123,7 @@ func (s *Settings) formatSettings() []Setting {
 func (s *Settings) shapingSettings() []Setting {
 	return []Setting{
 		{
-			Name: "type", Argument: "PATH=TYPE", Commands: reading, value: repeated(&s.Job.Shape.Types, splitAssignments),
+			Name: "type", Argument: "PATH=TYPE", Commands: reading, value: assignments(&s.Job.Shape.Types, splitAssignments),
 			Usage: "string, int, double, decimal, bool, date, objectid, binary, json, array, geopoint, reference or vector; " +
 				"may be repeated",
 		},
@@ -133,7 +133,7 @@ func (s *Settings) shapingSettings() []Setting {
 				"may be repeated",
 		},
 		{
-			Name: "compute", Argument: "PATH=EXPR", Commands: reading, value: repeated(&s.Job.Shape.Compute, nil),
+			Name: "compute", Argument: "PATH=EXPR", Commands: reading, value: assignments(&s.Job.Shape.Compute, nil),
 			Usage: "set a field to this, as in 'total=sum(lines, .qty * .price)'; may be repeated",
 		},
 		{
@@ -149,11 +149,11 @@ func (s *Settings) shapingSettings() []Setting {
 			Usage: "leave these fields out",
 		},
 		{
-			Name: "rename", Argument: "OLD=NEW", Commands: reading, value: repeated(&s.Job.Shape.Rename, splitAssignments),
+			Name: "rename", Argument: "OLD=NEW", Commands: reading, value: assignments(&s.Job.Shape.Rename, splitAssignments),
 			Usage: "rename or move a field; may be repeated",
 		},
 		{
-			Name: "set", Argument: "PATH=VALUE", Commands: reading, value: repeated(&s.Job.Shape.Set, nil),
+			Name: "set", Argument: "PATH=VALUE", Commands: reading, value: assignments(&s.Job.Shape.Set, nil),
 			Usage: "give every document this JSON value, or text; may be repeated",
 		},
 		{

@@ -20,9 +20,9 @@ func (s *Settings) listJobs(list entry, above []entry, fromEnvironment func(*Set
 	for i, mapping := range list.value.Content {
 		own, fault := s.entriesOf(mapping, nameKey)
 		job := New()
+		s.passFlagsTo(job)
 		open, _ := fromEnvironment(job) // it has been read once
 		setFault := setEntries(overlaid(own, above), open)
-		s.passFlagsTo(job)
 		job.Name = cmp.Or(valueOf(own, nameKey), valueOf(own, "collection"), fmt.Sprint(i+1))
 		names = append(names, job.Name)
 		if len(s.chosenJobs) > 0 && !slices.Contains(s.chosenJobs, job.Name) {

@@ -22,7 +22,7 @@ func (s Setting) variable() string {
 	return variablePrefix + strings.ToUpper(strings.ReplaceAll(s.Name, "-", "_"))
 }
 
-func (s Setting) isList() bool { return s.value.(setter).isList }
+func (s Setting) isList() bool { return s.value.isList }
 
 func (s *Settings) all() iter.Seq[Setting] {
 	return func(yield func(Setting) bool) {
@@ -87,7 +87,7 @@ func (s *Settings) Resolve(command Command, flags *pflag.FlagSet, sources []stri
 	return nil
 }
 
-// readEnvironment returns the settings that nothing has set yet.
+// readEnvironment follows the flags. It returns the settings that the job file may still set.
 func (s *Settings) readEnvironment(command Command, flags *pflag.FlagSet, sources []string) (map[string]Setting, error) {
 	open := map[string]Setting{}
 	s.Job.Sources = slices.Clone(sources)
@@ -95,25 +95,37 @@ func (s *Settings) readEnvironment(command Command, flags *pflag.FlagSet, source
 		open[sourcesKey] = Setting{Name: sourcesKey, value: repeated(&s.Job.Sources, nil)}
 	}
 	for setting := range s.all() {
-		if setting.Commands&command == 0 || flags.Changed(setting.Name) {
+		if setting.Commands&command == 0 {
 			continue
 		}
-		given := os.Getenv(setting.variable())
-		if given == "" {
-			open[setting.Name] = setting
-			continue
-		}
-		values := []string{given}
-		if setting.isList() {
-			values = strings.Split(strings.TrimSpace(given), "\n")
-		}
-		for _, value := range values {
-			if err := setting.value.Set(value); err != nil {
+		hasFlag := flags.Changed(setting.Name)
+		variable := os.Getenv(setting.variable())
+		if !hasFlag && variable != "" {
+			if err := setting.setFromVariable(variable); err != nil {
 				return nil, loader.Usagef("%s: %w", setting.variable(), err)
 			}
 		}
+		switch {
+		case !hasFlag && variable == "":
+			open[setting.Name] = setting
+		case setting.value.assignments != nil:
+			setting.value = setting.value.beneathGiven()
+			open[setting.Name] = setting
+		}
 	}
 	return open, nil
+}
+
+func (s Setting) setFromVariable(text string) error {
+	if !s.isList() {
+		return s.value.Set(text)
+	}
+	for value := range strings.SplitSeq(strings.TrimSpace(text), "\n") {
+		if err := s.value.Set(value); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *Settings) checkVariables() error {

@@ -5,8 +5,6 @@ package config
 import (
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/docload/docload/export"
 	"github.com/docload/docload/loader"
 	"github.com/docload/docload/loader/feed"
@@ -89,7 +87,7 @@ type Setting struct {
 	Default     string // as the help shows it
 	Commands    Command
 	Usage       string
-	value       pflag.Value
+	value       setter
 }
 
 // New returns the settings with their defaults.
@@ -98,7 +96,7 @@ func New() *Settings {
 	s.groups = []Group{
 		{"Database", s.databaseSettings()},
 		{"Identity and changes", s.identitySettings()},
-		{"Fields and the way back", s.fieldSettings()},
+		{"Protected fields and undo", s.fieldSettings()},
 		{"Files", s.fileSettings()},
 		{"History", s.historySettings()},
 		{"Formats", s.formatSettings()},

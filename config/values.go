@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/spf13/pflag"
 
 	"github.com/docload/docload/loader"
 	"github.com/docload/docload/loader/source"
@@ -23,13 +22,15 @@ import (
 type setter struct {
 	set    func(string) error
 	isList bool
+	// assignments is the list that it adds to, if that has items of the form PATH=VALUE.
+	assignments *[]string
 }
 
 func (s setter) Set(text string) error { return s.set(text) }
 func (setter) String() string          { return "" }
 func (setter) Type() string            { return "value" }
 
-func parsed[T any](target *T, parse func(string) (T, error)) pflag.Value {
+func parsed[T any](target *T, parse func(string) (T, error)) setter {
 	return setter{set: func(text string) (err error) {
 		*target, err = parse(text)
 		return err
@@ -38,7 +39,7 @@ func parsed[T any](target *T, parse func(string) (T, error)) pflag.Value {
 
 var errEmpty = errors.New("it is empty; give a value or leave it out")
 
-func text[T ~string](target *T) pflag.Value {
+func text[T ~string](target *T) setter {
 	return parsed(target, func(text string) (T, error) {
 		if text == "" { // as when a script's variable is unset
 			return "", errEmpty
@@ -47,7 +48,7 @@ func text[T ~string](target *T) pflag.Value {
 	})
 }
 
-func choice[T ~string](target *T, allowed ...T) pflag.Value {
+func choice[T ~string](target *T, allowed ...T) setter {
 	return parsed(target, func(text string) (T, error) {
 		if !slices.Contains(allowed, T(text)) {
 			return *target, fmt.Errorf("write one of %q", allowed)
@@ -56,7 +57,7 @@ func choice[T ~string](target *T, allowed ...T) pflag.Value {
 	})
 }
 
-func toggle(target *bool) pflag.Value {
+func toggle(target *bool) setter {
 	return parsed(target, func(text string) (bool, error) {
 		switch strings.ToLower(text) {
 		case "true", "yes", "on", "1":
@@ -68,7 +69,7 @@ func toggle(target *bool) pflag.Value {
 	})
 }
 
-func whole[T int | int64](target *T, least int64) pflag.Value {
+func whole[T int | int64](target *T, least int64) setter {
 	return parsed(target, func(text string) (T, error) {
 		n, err := strconv.ParseInt(text, 10, 62)
 		if err != nil || n < least {
@@ -78,12 +79,12 @@ func whole[T int | int64](target *T, least int64) pflag.Value {
 	})
 }
 
-func positive[T int | int64](target *T) pflag.Value { return whole(target, 1) }
+func positive[T int | int64](target *T) setter { return whole(target, 1) }
 
-func count(target *int64) pflag.Value { return whole(target, 0) }
+func count(target *int64) setter { return whole(target, 0) }
 
 // days takes 0 for none, which a Job writes as a negative number.
-func days(target *int) pflag.Value {
+func days(target *int) setter {
 	return parsed(target, func(text string) (int, error) {
 		n, err := strconv.ParseUint(text, 10, 16)
 		if err != nil {
@@ -93,7 +94,7 @@ func days(target *int) pflag.Value {
 	})
 }
 
-func size[T int | int64](target *T) pflag.Value {
+func size[T int | int64](target *T) setter {
 	return parsed(target, func(text string) (T, error) {
 		n, err := humanize.ParseBytes(text)
 		if err != nil || n == 0 || n > math.MaxInt {
@@ -103,7 +104,7 @@ func size[T int | int64](target *T) pflag.Value {
 	})
 }
 
-func rate(target *float64) pflag.Value {
+func rate(target *float64) setter {
 	return parsed(target, func(text string) (float64, error) {
 		if f, err := strconv.ParseFloat(strings.TrimSuffix(text, "/s"), 64); err == nil && f > 0 {
 			return f, nil
@@ -119,9 +120,9 @@ func parseDuration(text string) (time.Duration, error) {
 	return 0, errors.New("write a time such as 30s, 5m or 1h")
 }
 
-func duration(target *time.Duration) pflag.Value { return parsed(target, parseDuration) }
+func duration(target *time.Duration) setter { return parsed(target, parseDuration) }
 
-func patience(target *time.Duration) pflag.Value {
+func patience(target *time.Duration) setter {
 	return parsed(target, func(text string) (time.Duration, error) {
 		if d, err := time.ParseDuration(text); err == nil && d == 0 {
 			return -1, nil // 0 would mean the default
@@ -130,7 +131,7 @@ func patience(target *time.Duration) pflag.Value {
 	})
 }
 
-func threshold(target **loader.Threshold) pflag.Value {
+func threshold(target **loader.Threshold) setter {
 	return parsed(target, func(text string) (*loader.Threshold, error) {
 		number, isPercent := strings.CutSuffix(text, "%")
 		f, err := strconv.ParseFloat(number, 64)
@@ -141,7 +142,7 @@ func threshold(target **loader.Threshold) pflag.Value {
 	})
 }
 
-func selection(target *source.Selection) pflag.Value {
+func selection(target *source.Selection) setter {
 	return setter{isList: true, set: func(text string) error {
 		more, err := source.ParseSelection(text)
 		*target = append(*target, more...)
@@ -149,10 +150,10 @@ func selection(target *source.Selection) pflag.Value {
 	}}
 }
 
-func zone(target **time.Location) pflag.Value { return parsed(target, time.LoadLocation) }
+func zone(target **time.Location) setter { return parsed(target, time.LoadLocation) }
 
 // repeated adds to a list each time it is set.
-func repeated(target *[]string, split func(string) []string) pflag.Value {
+func repeated(target *[]string, split func(string) []string) setter {
 	return setter{isList: true, set: func(text string) error {
 		switch {
 		case text == "":
@@ -166,7 +167,29 @@ func repeated(target *[]string, split func(string) []string) pflag.Value {
 	}}
 }
 
-func names(target *[]string) pflag.Value {
+func assignments(target *[]string, split func(string) []string) setter {
+	s := repeated(target, split)
+	s.assignments = target
+	return s
+}
+
+// beneathGiven returns a setter for the job file, once a flag or a variable has given some assignments. It takes
+// only those to other paths, and puts them first. So one --type does not drop all the file's other types.
+func (s setter) beneathGiven() setter {
+	given := slices.Clone(*s.assignments)
+	isOverruled := func(assignment string) bool {
+		path, _, _ := strings.Cut(assignment, "=")
+		return slices.ContainsFunc(given, func(other string) bool { return strings.HasPrefix(other, path+"=") })
+	}
+	return setter{isList: true, set: func(text string) error {
+		*s.assignments = (*s.assignments)[:len(*s.assignments)-len(given)]
+		err := s.set(text)
+		*s.assignments = append(slices.DeleteFunc(*s.assignments, isOverruled), given...)
+		return err
+	}}
+}
+
+func names(target *[]string) setter {
 	return repeated(target, func(text string) (names []string) {
 		for name := range strings.SplitSeq(text, ",") {
 			names = append(names, strings.TrimSpace(name))
@@ -197,7 +220,7 @@ var schedulers = [][2]string{
 	{"AWS_BATCH_JOB_ARRAY_INDEX", "AWS_BATCH_JOB_ARRAY_SIZE"},
 }
 
-func shard(target *loader.Shard) pflag.Value {
+func shard(target *loader.Shard) setter {
 	return parsed(target, func(text string) (loader.Shard, error) {
 		parts := shardForm.FindStringSubmatch(text)
 		if parts == nil {
@@ -226,7 +249,7 @@ func shard(target *loader.Shard) pflag.Value {
 }
 
 // markers is a list that may be empty, which is not the same as none given.
-func markers(target *[]string) pflag.Value {
+func markers(target *[]string) setter {
 	return setter{isList: true, set: func(text string) error {
 		listed := strings.FieldsFunc(text, func(r rune) bool { return r == ',' })
 		*target = append(append([]string{}, *target...), listed...)

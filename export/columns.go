@@ -35,26 +35,32 @@ type columns struct {
 	places int
 }
 
-func (c *columns) child(parent *place, name []byte, position int) *place {
-	if position < len(parent.children) && parent.children[position].name == string(name) { // most documents are alike
-		return parent.children[position]
+// child returns nil for a name that it lacks.
+func (p *place) child(name []byte, position int) *place {
+	if position < len(p.children) && p.children[position].name == string(name) { // most documents are alike
+		return p.children[position]
 	}
-	if parent.byName[string(name)] == nil {
-		if parent.byName == nil {
-			parent.byName = map[string]*place{}
-		}
-		child := &place{name: string(name)}
-		parent.byName[child.name] = child
-		parent.children = append(parent.children, child)
-		c.places++
+	return p.byName[string(name)]
+}
+
+func (c *columns) add(parent *place, name string) *place {
+	if parent.byName == nil {
+		parent.byName = map[string]*place{}
 	}
-	return parent.byName[string(name)]
+	child := &place{name: name}
+	parent.byName[name] = child
+	parent.children = append(parent.children, child)
+	c.places++
+	return child
 }
 
 func (c *columns) note(parent *place, container []byte) {
 	position := 0
 	for field := range document.Fields(container) {
-		p := c.child(parent, field.Name, position)
+		p := parent.child(field.Name, position)
+		if p == nil {
+			p = c.add(parent, string(field.Name))
+		}
 		position++
 		switch field.Value.Type {
 		case bsoncore.TypeNull:

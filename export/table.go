@@ -148,7 +148,7 @@ func (t *rowWriter) appendRow(dst, doc []byte) (_ []byte, err error) {
 func (t *rowWriter) gather(parent *place, container []byte) {
 	at := 0
 	for field := range document.Fields(container) {
-		switch p := t.columns.child(parent, field.Name, at); {
+		switch p := parent.child(field.Name, at); {
 		case p.column > 0:
 			t.values[p.column-1] = field.Value
 		case document.IsContainer(field.Value):

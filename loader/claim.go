@@ -49,7 +49,11 @@ func (r *run) catchUp(ctx, stopping context.Context, claimer *claim.Claimer) err
 	if err != nil {
 		return err
 	}
-	return r.discover(ctx, stopping, scope{days: days, index: r.job.Index, isKnown: claimer.HasHadFiles})
+	err = r.discover(ctx, stopping, scope{days: days, index: r.job.Index, isKnown: claimer.HasHadFiles})
+	if errors.Is(err, source.ErrNoFiles) && days.Len() == 1 {
+		return Usagef("%w; a new job looks only at today, so name its first day with --date", err)
+	}
+	return err
 }
 
 // claim plans the run, and stores the plan. If later files must follow those that are named, it looks for them too.

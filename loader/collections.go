@@ -158,7 +158,7 @@ func (m *multiRun) run(ctx context.Context, summary *Summary, run runner) error 
 	worst := Worst(errs, summary.Written+summary.Pruned > 0 && !m.job.DryRun)
 	faulty := len(slices.DeleteFunc(results, func(r *result) bool { return r.err == nil }))
 	if faulty > 1 && !errors.Is(worst, ErrStopped) {
-		m.job.Log.Warn(fmt.Sprintf("%d collections are incomplete or have failed; the worst follows", faulty))
+		m.job.Log.Warn(fmt.Sprintf("%d collections are incomplete or have failed; the error at the end names only one", faulty))
 	}
 	return worst
 }

@@ -173,7 +173,7 @@ func (j *Job) discover(ctx, stopping context.Context, within scope) (*listed, sc
 	if within.newestOnly {
 		newest := ledger.DayNumberOf(listing.Days[0])
 		if age := within.days.Last() - newest; age > 1 {
-			j.Log.Warn(fmt.Sprintf("the newest delivery is %d days old; with --date today a missing one is exit 3", age))
+			j.Log.Warn(fmt.Sprintf("the newest files are %d days old; with --date today a missing one is exit 3", age))
 		}
 		within.days = numbers.Between(newest, newest)
 	}

@@ -283,3 +283,20 @@ func (u *user) stamps() map[string]stamps {
 	}
 	return byID
 }
+
+func TestAFileThatAPruneRefusesIsNotLoaded(t *testing.T) {
+	u := onMongo(t)
+	u.write("1.json", records(`{"k":%d}`, 1, 20)...)
+	u.write("2.json", records(`{"k":%d}`, 1, 5)...)
+	u.load(exitOK, "1.json", "--id", "k", "--prune")
+	u.load(exitFailed, "2.json", "--id", "k", "--prune").says("--max-prune")
+	if files := u.status().Files; files[1].State != "pending" {
+		u.Errorf("%+v", files[1])
+	}
+}
+
+func TestANewJobAsksForItsFirstDay(t *testing.T) {
+	u := onMongo(t)
+	u.write("in/"+daysAgo(2)+".json", `{"k":1}`)
+	u.load(exitUsage, "in/{date}.json").says("--date")
+}

@@ -162,3 +162,13 @@ func TestMendedRowsOfATSVKeepTheQuotingOfTheirOriginal(t *testing.T) {
 	u.load(0, "docload-rejects", "--omit", "size").counts(2, 0, 0, 0)
 	u.db.Want(`{"title":"12\" nail"}`, `{"title":"\"Heroes\""}`, `{"title":"\"Low\""}`, `{"title":"Lodger"}`)
 }
+
+func TestAnOddRowStaysARejectUntilItIsEdited(t *testing.T) {
+	u := onMongo(t)
+	u.write("a.csv", "name,kg", "Ash,1", "Elm,2,surplus", "Oak,3", "Fir,4", ",10")
+	u.load(exitIncomplete, "a.csv").counts(3, 0, 0, 2)
+	u.editRejects(".csv", strings.NewReplacer(",surplus", ""))
+	u.load(exitIncomplete, "docload-rejects").counts(1, 0, 0, 1).says("--odd-rows")
+	u.editRejects(".csv", strings.NewReplacer(",10", "Yew,10"))
+	u.load(exitOK, "docload-rejects").counts(1, 1, 0, 0)
+}

@@ -47,6 +47,22 @@ func TestWhichSheetIsLoaded(t *testing.T) {
 	})
 }
 
+// So many sheets share one reading of the strings, most of which are then on disk.
+func TestManySheets(t *testing.T) {
+	u := onMongo(t)
+	u.pyarrow(`import xlsxwriter
+book = xlsxwriter.Workbook("a.xlsx")
+for s in range(9):
+    sheet = book.add_worksheet(f"s{s}"); sheet.write_row(0, 0, ["name", "n"])
+    for n in range(3): sheet.write_row(n + 1, 0, [f"{s}{n}" + "x" * 10000, n])
+book.close()`)
+	u.loadInto(0, "{name}", "a.xlsx").counts(27, 0, 0, 0)
+	for _, sheet := range []string{"0", "8"} {
+		u.db.WantIn("s"+sheet, records(`{"name":"`+sheet+`%d`+strings.Repeat("x", 10000)+`","n":%d}`, 0, 2)...)
+	}
+	u.run(0, "preview", "a.xlsx", "-c", "{name}", "-n", "1").says("the first of 9 sheets")
+}
+
 func TestAFormulaWithoutItsValueIsMended(t *testing.T) {
 	u := onMongo(t)
 	u.workbook("a.xlsx", `for row in (["sku", "qty"], ["a", 1], ["b", "=B2+1"]): sheet.append(row)`)

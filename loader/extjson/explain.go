@@ -35,13 +35,10 @@ func (d *Decoder) malformed() error {
 
 // explained returns an error of decode, with the explanation in place of errMalformed.
 func (d *Decoder) explained(err error) error {
-	if err == errMalformed {
-		return d.explain()
+	if !errors.Is(err, errMalformed) {
+		return err
 	}
-	if problem := document.Problem(err); errors.Is(err, errMalformed) {
-		return document.Under(problem.Field, d.explain())
-	}
-	return err
+	return document.Under(document.Problem(err).Field, d.explain())
 }
 
 // explain returns the place, the cause and a remedy for a text that is not JSON. It has jsontext

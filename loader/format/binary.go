@@ -17,6 +17,8 @@ type Binary struct {
 	// Separate, unless it is nil, does once the work that all the parts of a file would repeat. What it returns is
 	// valid until ctx ends.
 	Separate func(ctx context.Context, content *io.SectionReader, options Options) (PartOpener, error)
+	// FewestToSeparate is how many parts make that worth the temporary files that it may keep.
+	FewestToSeparate int
 	// Extension, unless it is empty, is that of files which are not read from their start.
 	Extension string
 }

@@ -22,27 +22,39 @@ type oddRows struct {
 	scratch Scratch
 
 	// The rest is what the sample has shown.
-	byLine      map[int64]error // the rows of units, and of sums with no label
-	secondTable int64           // its first line, or 0
-	// alwaysBeginsFilled says that the table is longer than its sample, in which no row has an empty first cell.
-	alwaysBeginsFilled bool
+	byLine           map[int64]error // the rows of units, and of sums with no label
+	secondTable      int64           // its first line, or 0
+	errInSecondTable error
+	// firstSums are those of the first rows of a table that is longer than its sample, or nil.
+	firstSums []columnSums
 }
 
 // at returns why the sample has shown that a line holds no record, or nil.
 func (o *oddRows) at(line int64) error {
 	if o.secondTable > 0 && line >= o.secondTable {
-		return errSecondTable
+		return o.errInSecondTable
 	}
 	return o.byLine[line]
 }
 
-const oddRowRemedy = "; --odd-rows skip leaves such rows out, and --odd-rows load takes them for records"
+// oddRowError says why a row is taken for no record.
+type oddRowError string
 
-var (
-	errTotals      = errors.New("the row seems to hold totals or a note, not a record" + oddRowRemedy)
-	errUnits       = errors.New("the row seems to hold units, not a record" + oddRowRemedy)
-	errSecondTable = errors.New("the row seems to be in a second table, which needs a file or sheet of its own" + oddRowRemedy)
-	errHeader      = errors.New("the row repeats the header" + oddRowRemedy)
+func (e oddRowError) Error() string { return string(e) }
+
+// IsOddRow reports whether a row was rejected because it seems to be no record.
+func IsOddRow(err error) bool {
+	_, isOdd := errors.AsType[oddRowError](err)
+	return isOdd
+}
+
+const (
+	oddRowRemedy = "; --odd-rows skip leaves such rows out, and --odd-rows load takes them for records"
+
+	errTotals   oddRowError = "the row seems to hold totals or a note, not a record" + oddRowRemedy
+	errUnits    oddRowError = "the row seems to hold units, not a record" + oddRowRemedy
+	errHeader   oddRowError = "the row repeats the header" + oddRowRemedy
+	errUnedited oddRowError = "the row seemed to be no record, and has not been edited; delete it" + oddRowRemedy
 )
 
 // judgeRow refuses an odd row, or leaves it out.
@@ -52,7 +64,8 @@ func (r *csvReader) judgeRow(record Record) Record {
 	}
 	record.Text = bytes.Clone(record.Text)
 	record.Err = r.whyOdd(record, r.peek)
-	if record.Err != nil && r.options.OddRows == OddRowsSkip {
+	// A second table may have any number of rows, and is too much to leave out in silence.
+	if record.Err != nil && r.options.OddRows == OddRowsSkip && record.Err != r.odd.errInSecondTable {
 		record.Err = ErrLeftOut
 	}
 	return record
@@ -67,7 +80,7 @@ func (r *csvReader) mayBeOdd(row Record) bool {
 	switch start := row.Text[at:]; {
 	case r.odd.at(row.Line) != nil, bytes.Equal(row.Text, r.odd.header):
 		return true
-	case r.odd.alwaysBeginsFilled && at > 0 && row.Text[0] == r.cells.delimiter:
+	case r.odd.firstSums != nil && at > 0 && row.Text[0] == r.cells.delimiter:
 		return true
 	case len(start) < 3 || start[0] <= '9' && start[0] != '*' && start[0] != '(':
 		return false
@@ -110,8 +123,7 @@ func hasLabel(cell []byte, words []string) bool {
 //	is such a label, in a column of text      hold figures, and text is missing   is odd
 //	likewise, and there is no other text      hold figures                        is odd if it is the last
 //	is other text, among figures              hold no text where others do        is odd
-//	is a figure, after a cell that no row
-//	of a long table has left empty            hold no text                        is odd if it is the last
+//	is a figure, after an empty cell          hold sums                           is odd if it is the last
 func (r *csvReader) whyOdd(row Record, next func() (Record, bool)) error {
 	odd := &r.odd
 	if err := odd.at(row.Line); err != nil {
@@ -147,7 +159,7 @@ func (r *csvReader) whyOdd(row Record, next func() (Record, bool)) error {
 	case odd.figures[first] && isLabelled:
 	case words > 0:
 		return nil
-	case odd.alwaysBeginsFilled && first > 0 && isFigure(label):
+	case odd.firstSums != nil && r.holdsSums(row, odd.firstSums, exceedsSum):
 		if r.isFullRow(next()) {
 			return nil
 		}

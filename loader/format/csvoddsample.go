@@ -3,70 +3,12 @@ package format
 import (
 	"bytes"
 	"fmt"
-	"iter"
-	"math"
 	"regexp"
 	"slices"
 	"unicode"
 
-	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
-
 	"github.com/docload/docload/internal/usage"
 )
-
-// firstTable returns the sample as far as a second table, and notes where that begins. A second table follows
-// an empty line, and perhaps a title, with another header.
-func (r *csvReader) firstTable(header []byte) []Record {
-	const fewestRows = 2
-	if r.options.OddRows == OddRowsLoad || r.options.IsRejects {
-		return r.ahead
-	}
-	gap := 0 // the first row after the last empty line, while only titles have followed it
-	for i := 1; i < len(r.ahead)-1; i++ {
-		row, above := r.ahead[i], r.ahead[i-1]
-		if gap == 0 && row.Line > above.Line+1+int64(bytes.Count(above.Text, []byte("\n"))) {
-			gap = i
-		}
-		if gap == 0 || r.isTitle(row) {
-			continue
-		}
-		if gap >= fewestRows && !bytes.Equal(row.Text, header) && r.isAnotherHeader(row, r.ahead[i+1]) {
-			r.odd.secondTable = r.ahead[gap].Line
-			return r.ahead[:gap]
-		}
-		gap = 0
-	}
-	return r.ahead
-}
-
-func (r *csvReader) cellsOf(row Record) []string {
-	cells, _ := r.cells.split(row.Text, maxColumns, &r.odd.scratch) // a row that does not split has no cells
-	return surveyedRowOf(row.Line, cells).cells
-}
-
-func (r *csvReader) isTitle(row Record) bool { return surveyedRow{cells: r.cellsOf(row)}.isTitle() }
-
-// isAnotherHeader reports whether a row has only names, and has them both over figures and where the first
-// table has figures.
-func (r *csvReader) isAnotherHeader(row, next Record) bool {
-	names := r.cellsOf(row)
-	isValue := func(cell string) bool {
-		text := []byte(cell)
-		return isFigure(text) || r.nulls.inNumbers(text) || standsForFigure.Match(text) || isTotalLabel(text)
-	}
-	if slices.ContainsFunc(names, isValue) {
-		return false
-	}
-	names = slices.Clone(names)
-	for i, name := range names {
-		if isPlaceholder([]byte(name)) {
-			names[i] = ""
-		}
-	}
-	overFigures, _ := compareRows(names, r.cellsOf(next))
-	inPlaceOfFigures, _ := compareRows(names, r.cellsOf(r.ahead[1]))
-	return overFigures && inPlaceOfFigures
-}
 
 // findOddRows learns from the sample of a table which columns hold figures. If it has odd rows, it returns the others.
 func (r *csvReader) findOddRows(
@@ -83,7 +25,6 @@ func (r *csvReader) findOddRows(
 	if r.options.OddRows == OddRowsLoad {
 		return nil, false
 	}
-	r.odd.alwaysBeginsFilled = r.err == nil && found[0].figures+found[0].words == len(table)
 	r.findUnits(table)
 	r.findSums(table)
 	for i, row := range table {
@@ -113,59 +54,6 @@ func (r *csvReader) findUnits(table []Record) {
 			return
 		}
 		r.odd.add(row, errUnits)
-	}
-}
-
-// findSums looks at the end of a table for a row that has no label, only figures, and the sum of a column.
-func (r *csvReader) findSums(table []Record) {
-	for i := max(len(table)-mostOddRows, 0); i < len(table); i++ {
-		cells := r.cellsOf(table[i])
-		isWord := func(cell string) bool { return !isFigure([]byte(cell)) && !isPlaceholder([]byte(cell)) }
-		if len(cells) < 2 || cells[0] != "" || slices.ContainsFunc(cells, isWord) {
-			continue
-		}
-		if r.holdsSum(table[i], table[:i], '.') || r.holdsSum(table[i], table[:i], ',') {
-			r.odd.add(table[i], errTotals)
-		}
-	}
-}
-
-// holdsSum reports whether a cell is the sum of those above it. Among very few numbers that may be chance.
-func (r *csvReader) holdsSum(row Record, above []Record, decimalMark byte) bool {
-	const fewestTerms, tolerance = 3, 1e-9
-	sums := make([]float64, len(r.columns))
-	terms := make([]int, len(r.columns))
-	for _, earlier := range above {
-		for i, number := range r.numbersIn(earlier, decimalMark) {
-			sums[i] += number
-			terms[i]++
-		}
-	}
-	for i, number := range r.numbersIn(row, decimalMark) {
-		if terms[i] >= fewestTerms && math.Abs(number-sums[i]) <= tolerance*math.Abs(number) {
-			return true
-		}
-	}
-	return false
-}
-
-// numbersIn yields the numbers of a row but for zeros, each with its column.
-func (r *csvReader) numbersIn(row Record, decimalMark byte) iter.Seq2[int, float64] {
-	return func(yield func(int, float64) bool) {
-		cells, _ := r.cells.split(row.Text, len(r.columns), &r.odd.scratch)
-		for i, cell := range cells[:min(len(cells), len(r.columns))] {
-			if plain := ungrouped(cell, decimalMark); plain != nil {
-				cell = plain
-			}
-			var buffer [8]byte
-			data, kind, isNumber := appendNumber(buffer[:0], cell, false, decimalMark)
-			if !isNumber {
-				continue
-			}
-			if number := (bsoncore.Value{Type: kind, Data: data}).Double(); number != 0 && !yield(i, number) {
-				return
-			}
-		}
 	}
 }
 

@@ -59,7 +59,7 @@ func (r *csvReader) inferTypes(header []byte) error {
 	if err != nil {
 		return err
 	}
-	table := r.firstTable(header)
+	table := r.cutSecondTable()
 	found := r.gather(table)
 	if rest, hasOdd := r.findOddRows(table, header, found, known); hasOdd {
 		found = r.gather(rest)

@@ -55,6 +55,8 @@ type Hints struct {
 	IsRejects bool
 	// OriginalQuoting is the Layout.Quoting of that other file.
 	OriginalQuoting string
+	// OddRowHashes has the hash of each of its records that was saved because IsOddRow.
+	OddRowHashes map[uint64]bool
 	// Verbatim cuts records by the options alone. It follows no convention and asks no question.
 	Verbatim bool
 	// RowKey, if set, has the rows that follow one another with one key made one record.
@@ -174,12 +176,12 @@ func Open(content io.Reader, name string, options Options, hints Hints) (Reader,
 	if err != nil {
 		return nil, err
 	}
-	return Complete(reader, name, hints)
+	return Complete(reader, name, options, hints)
 }
 
 // Complete adds to a format's Reader what is the same for all: the fields of folders, and groups of rows.
-func Complete(reader Reader, name string, hints Hints) (Reader, error) {
-	reader, err := withFolderFields(reader, name, hints)
+func Complete(reader Reader, name string, options Options, hints Hints) (Reader, error) {
+	reader, err := withFolderFields(withoutUneditedRows(reader, options, hints), name, hints)
 	if err != nil || hints.RowKey == nil {
 		return reader, err
 	}

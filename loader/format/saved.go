@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/base64"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/docload/docload/internal/frames"
 	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/extjson"
@@ -57,4 +59,29 @@ func (l *Layout) SaveAsJSON(toDocument func(record []byte) ([]byte, error)) {
 		}
 		return bytes.ReplaceAll(line, []byte(`"`+gapInReject+`"`), []byte(gapInReject))
 	}
+}
+
+// uneditedRows keeps the odd rows of a file of rejects out. That file lacks the rest of the table, which showed them.
+type uneditedRows struct {
+	Reader
+	hashes map[uint64]bool
+	err    error
+}
+
+func withoutUneditedRows(reader Reader, options Options, hints Hints) Reader {
+	switch {
+	case len(hints.OddRowHashes) == 0, options.OddRows == OddRowsLoad:
+		return reader
+	case options.OddRows == OddRowsSkip:
+		return uneditedRows{Reader: reader, hashes: hints.OddRowHashes, err: ErrLeftOut}
+	}
+	return uneditedRows{Reader: reader, hashes: hints.OddRowHashes, err: errUnedited}
+}
+
+func (r uneditedRows) Next() (Record, error) {
+	record, err := r.Reader.Next()
+	if record.Text != nil && r.hashes[xxh3.Hash(record.Text)] {
+		record.Err = r.err
+	}
+	return record, err
 }

@@ -169,14 +169,18 @@ func TestOddRows(t *testing.T) {
 		{text: header + rows + "1,Ash,4.5\n,,13\n", want: are(row, row, row, `{"kg":13`)},
 		{text: header + rows + "1,Ash,4.5\n,Elm,13.5\n", want: are(row, row, row, `{"name":"Elm"`)},
 		{text: header + rows + "\nOwners\nname,town,age\nAnn,Oslo,41\n", want: are(row, row, "line 5"+second, "line 6"+second, "line 7"+second)},
-		{text: header + rows + ",,\nyear,births\n2030,4\n", want: are(row, row, "line 5: left out", "line 6: left out"), options: format.Options{OddRows: "skip"}},
+		{text: header + rows + ",,\nyear,births\n2030,4\n", want: are(row, row, "line 5"+second, "line 6"+second), options: format.Options{OddRows: "skip"}},
 		{text: header + rows + "\n" + header + rows, want: are(row, row, "line 5: the row repeats the header", row, row)},
 		{text: "name,kg\nAsh,1\nElm,2\n\nOak,N/A\nFir,3\n", want: are("{", "{", `{"name":"Oak"}`, "{", "warning: ")},
+		{text: "name,kg\nAsh,1\nElm,2\n\nOak,sold\nFir,3\n", want: are("{", "{", `{"name":"Oak"`, `{"name":"Fir"`, "note: ")},
+		{text: header + rows + "\nID,Name,KG\n" + rows, want: are("{", "{", "{", "{", "{", "note: ", "note: ")},
+		{text: "note,year,n\n,2001,1\n,2002,2\n,2003,1\n,2004,4\n", want: are("{", "{", "{", `{"year":2004`)},
+		{text: header + rows + "1,Ash,4.5\n,,13.5\n" + rows, want: are(row, row, row, `{"kg":13.5`, row, row)},
 		{text: "name,kg\nAsh,some\nElm,1\nOak,2\nFir,3\n", want: are(`{"name":"Ash","kg":"some"}`, "{", "{", "{", `note: column "kg" stays text because of line 2`)},
 	})
-	for _, last := range []string{"Total,10001\n", ",10001\n"} {
+	for last, want := range map[string]string{"Total,10001\n": totals, ",10001\n": totals, ",7\n": `{"kg":7}`} {
 		late := read(t, strings.NewReader("name,kg\n"+strings.Repeat("Ash,1\n", 10_001)+last), "x.csv", format.Options{}, format.Hints{})[10_001:]
-		if len(late) != 1 || !strings.Contains(late[0], totals) {
+		if len(late) != 1 || !strings.Contains(late[0], want) {
 			t.Errorf("%q", late)
 		}
 	}

@@ -68,8 +68,8 @@ func (r *xmlReader) selectRecords(options setup) (xmlSelection, error) {
 	case len(lists) > 0 && (!hasFields || !root.hasKey(options.Key)):
 		return rootsChildren, askAboutXML(root, lists)
 	case hasFields:
-		r.layout.note("<%.40s> has fields and no list of records, so it is one document; --records '*' makes one of each child",
-			root.name)
+		r.layout.note("<%.40s> has fields, and no list of %d records or more, so it is one document; "+
+			"--records NAME makes one of each <NAME>", root.name, manyRecords)
 		return xmlSelection{}, nil
 	}
 	return rootsChildren, nil

@@ -144,7 +144,7 @@ func (t *Target) writeOf(name string, w *target.Write) *pb.Write {
 		write.Operation = &pb.Write_Update{Update: t.encode(name, appendChanges(nil, w.Changes, 0))}
 		write.UpdateMask = &pb.DocumentMask{}
 		for _, change := range w.Changes {
-			addToMask(write.UpdateMask, change.Path)
+			write.UpdateMask.FieldPaths = append(write.UpdateMask.FieldPaths, fieldPath(change.Path))
 		}
 	default:
 		write.Operation = &pb.Write_Update{Update: t.encode(name, document.Body(w.Doc))}
@@ -152,14 +152,10 @@ func (t *Target) writeOf(name string, w *target.Write) *pb.Write {
 	if w.Mask != nil {
 		write.UpdateMask = &pb.DocumentMask{}
 		for _, path := range w.Mask {
-			addToMask(write.UpdateMask, path)
+			write.UpdateMask.FieldPaths = append(write.UpdateMask.FieldPaths, fieldPath(path))
 		}
 	}
 	return write
-}
-
-func addToMask(mask *pb.DocumentMask, path []string) {
-	mask.FieldPaths = append(mask.FieldPaths, fieldPath(path))
 }
 
 // appendChanges appends the elements of a document that holds only the changes.

@@ -21,7 +21,13 @@ import (
 
 // Archive is the wiring of a file of mongodump --archive. That has a prelude, which describes each collection,
 // and then blocks of their documents in any order. Each collection's last block has its checksum.
-var Archive = format.Binary{Matches: isArchive, Open: openArchive, Survey: surveyArchive, Separate: separateArchive}
+var Archive = format.Binary{
+	Matches:          isArchive,
+	Open:             openArchive,
+	Survey:           surveyArchive,
+	Separate:         separateArchive,
+	FewestToSeparate: 2,
+}
 
 const archiveMagic = "\x6d\xe2\x99\x81"
 
@@ -168,6 +174,10 @@ func openArchive(content format.Content, options format.Options, hints format.Hi
 	r.documents = newDocuments(fmt.Sprintf("a mongodump archive, collection %s.%s", r.database, r.collection))
 	if hints.Part.Name == "" && len(p.LeftOut) > 0 {
 		r.layout.Notes = []string{"left out: " + strings.Join(p.LeftOut, ", ")}
+	}
+	if hints.Part.All && len(p.Parts) > 1 {
+		r.layout.Notes = append(r.layout.Notes, fmt.Sprintf("this is the first of %d collections; --records shows another",
+			len(p.Parts)))
 	}
 	return r, nil
 }

@@ -77,6 +77,9 @@ func (c *collection) isTimeSeries() bool {
 
 // choose returns the database that a namespace names, or else the only one, and what that has.
 func choose(all []collection, namespace string) (database string, survey format.Survey, err error) {
+	if namespace == format.WholeFile {
+		namespace = ""
+	}
 	database, only, _ := strings.Cut(namespace, ".")
 	var databases []string
 	survey.Parts = []format.Part{}

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -21,7 +22,14 @@ import (
 )
 
 // Format is the wiring of this package.
-var Format = format.Binary{Matches: matches, Open: open, Survey: survey, Separate: separate, Extension: "xlsx"}
+var Format = format.Binary{
+	Matches:          matches,
+	Open:             open,
+	Survey:           survey,
+	Separate:         separate,
+	FewestToSeparate: 8,
+	Extension:        "xlsx",
+}
 
 func matches(head []byte, extension string) bool {
 	const zipMagic = "PK\x03\x04"
@@ -76,6 +84,9 @@ func workbookIn(file *io.SectionReader) (*workbook, error) {
 }
 
 func damaged(cause error) error {
+	if _, isOfSystem := errors.AsType[*fs.PathError](cause); isOfSystem {
+		return cause
+	}
 	return fmt.Errorf("the workbook is cut or damaged (%w); fetch it again", cause)
 }
 
@@ -198,6 +209,10 @@ func open(content format.Content, options format.Options, hints format.Hints) (f
 		return nil, err
 	}
 	reader, err := format.OpenSheet(table, describeSheet(shown[0].name), options, hints)
+	if err == nil && len(shown) > 1 {
+		reader.Layout().Notes = append(reader.Layout().Notes,
+			fmt.Sprintf("this is the first of %d sheets; --sheet shows another", len(shown)))
+	}
 	if err == nil && hidden != nil {
 		reader.Layout().Notes = append(reader.Layout().Notes, "left out: "+strings.Join(describeHidden(hidden), ", "))
 	}

@@ -190,8 +190,8 @@ func askAboutLosses(file string, losses []Loss) error {
 		found = append(found, fmt.Sprintf("and %d more fields differ", len(losses)-mostShown))
 	}
 	return usage.Ask(file+": "+strings.Join(found, "; ")+
-		". If that is a mistake, fetch the delivery again, or mend it with --rename or --type",
-		usage.Choice{Flag: "--accept-fields", Effect: "the change is meant, so load it; later deliveries may follow it"})
+		". If that is a mistake, fetch the file again, or mend it with --rename or --type",
+		usage.Choice{Flag: "--accept-fields", Effect: "the change is meant, so load it; later files may follow it"})
 }
 
 // accept has a series start afresh. A field that has once been lost is optional from then on.

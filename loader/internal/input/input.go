@@ -42,9 +42,11 @@ type PerFile struct {
 
 // Origin is where a file's items come from. For a file of rejects that is its original.
 type Origin struct {
-	Name    string
-	Day     time.Time // zero for none
-	Quoting string    // see format.Layout; set only for a file of rejects
+	Name string
+	Day  time.Time // zero for none
+	// These two are set only for a file of rejects; see format.Hints.
+	Quoting      string
+	OddRowHashes map[uint64]bool
 	// Lines and Numbers are those of its first items, if they have others in this file.
 	Lines, Numbers []int64
 }
@@ -95,6 +97,7 @@ func (p *Prefetch) Open(onIdle func()) (*Reader, error) {
 	hints.Part.Offset = p.file.PartOffset
 	origin := p.opener.perFile.Origin(p.file)
 	hints.OriginalQuoting = origin.Quoting
+	hints.OddRowHashes = origin.OddRowHashes
 	if rowKey := p.opener.perFile.RowKey; rowKey != nil {
 		hints.RowKey = rowKey(origin)
 	}
@@ -121,7 +124,7 @@ func (r *Reader) open(name string, options format.Options, hints format.Hints) (
 	if hints.RowKey == nil { // or its records are not the items
 		r.skipper, _ = r.records.(format.Skipper)
 	}
-	r.records, err = format.Complete(r.records, name, hints)
+	r.records, err = format.Complete(r.records, name, options, hints)
 	return err
 }
 

@@ -54,7 +54,7 @@ func (s *Split) survey(ctx context.Context, c *content, kind *format.Binary, opt
 		c.binary(options)
 	}
 	s.Survey, err = kind.Survey(c, options)
-	if err != nil || kind.Separate == nil || len(s.Parts) < 2 {
+	if err != nil || kind.Separate == nil || len(s.Parts) < kind.FewestToSeparate {
 		return err
 	}
 	s.separate = sync.OnceValues(func() (format.PartOpener, error) {

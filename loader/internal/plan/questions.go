@@ -122,7 +122,7 @@ func askAboutLeftovers(changed *Step, untouched []*Step) error {
 	if index := changed.File.Index; index != nil {
 		choices = append(choices, usage.Choice{
 			Flag:   fmt.Sprint("--index ", *index),
-			Effect: "they are leftovers, so load only the file with this index",
+			Effect: "load only this file; its records then win over those of later files",
 		})
 	}
 	return usage.Ask(fmt.Sprintf("%s is new or changed, but comes before untouched files of an earlier run: %s",

@@ -39,10 +39,11 @@ type Origin struct {
 // Reject is one refused record.
 type Reject struct {
 	history.Reject
-	Record int64
-	Digest uint64
-	Data   []byte // nil if it was too long to keep
-	IsPart bool   // see format.PartError
+	Record   int64
+	Digest   uint64
+	Data     []byte // nil if it was too long to keep
+	IsPart   bool   // see format.PartError
+	IsOddRow bool   // see format.IsOddRow
 }
 
 // Saver takes the rejects of one run. Its methods may be called at once.
@@ -105,18 +106,8 @@ func (s *Store) Save(origin Origin, reject Reject) error {
 		err = s.create(p, origin)
 	}
 	if err == nil {
-		err = p.write(origin.Layout, origin.Layout.AsSaved(reject.Data), listLine{
-			File:       origin.Name,
-			Day:        origin.Day,
-			Collection: origin.Collection,
-			Reject:     reject.Reject,
-			Record:     reject.Record,
-			Hash:       hash,
-			Quoting:    origin.Layout.Quoting,
-			Original:   origin.Link,
-			IsUnsaved:  reject.Data == nil,
-			IsPart:     reject.IsPart,
-		})
+		text := origin.Layout.AsSaved(reject.Data)
+		err = p.write(origin.Layout, text, newListLine(origin, reject, hash, text))
 	}
 	if err != nil {
 		return fmt.Errorf("saving a reject: %w; name a folder that can be written with --rejects", err)

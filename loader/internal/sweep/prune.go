@@ -29,8 +29,11 @@ type Pruner struct {
 	records int64
 	// unknown counts the rejects that have no key, each of which may be that of a stored document.
 	unknown int64
-	cutFile string   // one that ends in such a reject, with no line break
-	shrunk  []func() // finish the files that have surplus documents until the prune
+	cutFile string // one that ends in such a reject, with no line break
+
+	// A file counts as loaded only once the delivery is accepted, and if it has surplus documents, pruned.
+	isAccepted         bool
+	unaccepted, shrunk []func() // each finishes a file
 
 	stored, stale int64
 	staleIDs      spool.Spool
@@ -74,9 +77,12 @@ func (f *prunedFile) AfterRecords(_ context.Context, records []record.Record) er
 }
 
 func (f *prunedFile) AfterFile(_ context.Context, records int64, finish func()) error {
-	if f.file.Replacing && f.file.Reserved > records {
-		f.pruner.shrunk = append(f.pruner.shrunk, finish)
-	} else {
+	switch p := f.pruner; {
+	case f.file.Replacing && f.file.Reserved > records:
+		p.shrunk = append(p.shrunk, finish)
+	case !p.isAccepted:
+		p.unaccepted = append(p.unaccepted, finish)
+	default:
 		finish()
 	}
 	return nil
@@ -125,9 +131,9 @@ func (p *Pruner) Judge(limits Limits) error {
 		return errors.New(refused + "the files hold no record, so the collection would be emptied")
 	case limits.Files < limits.FilesBefore && p.records < p.stored:
 		return usage.Ask(fmt.Sprintf("--prune found %d files where an earlier run had %d, and %d records for %d documents; "+
-			"is the delivery complete?",
+			"have all the files come?",
 			limits.Files, limits.FilesBefore, p.records, p.stored),
-			usage.Choice{Flag: "--force", Effect: "it is, so prune to these files"})
+			usage.Choice{Flag: "--force", Effect: "they have, so prune to these"})
 	case p.cutFile != "" && missing > 0:
 		return fmt.Errorf(refused+"%s ends in a broken record, and %d documents are in none of the files; "+
 			"was it cut short? Fetch it again, or mend its end", p.cutFile, p.stale)
@@ -136,6 +142,15 @@ func (p *Pruner) Judge(limits Limits) error {
 			"check that the files are complete and have the right keys, or raise it", p.stale, p.stored, limits.MostStale)
 	}
 	return nil
+}
+
+// Accept says that the records will be written, whether or not anything is deleted.
+func (p *Pruner) Accept() {
+	p.isAccepted = true
+	for _, finish := range p.unaccepted {
+		finish()
+	}
+	p.unaccepted = nil
 }
 
 // HasStale reports whether there is anything to delete.
