@@ -75,7 +75,7 @@ func TrimExtension(name string) string {
 // NewReader returns the decompressed content of r. A stream that is cut or corrupt ends in an error,
 // never in io.EOF. Closing the result does not close r.
 func NewReader(r io.Reader, name string) (io.ReadCloser, error) {
-	source := &watchedReader{reader: r}
+	source := &Source{Reader: r}
 	buffered := buffers.Get().(*bufio.Reader)
 	buffered.Reset(source)
 	for _, c := range codecs {
@@ -88,8 +88,8 @@ func NewReader(r io.Reader, name string) (io.ReadCloser, error) {
 			return decoded, nil
 		}
 	}
-	if source.err != nil {
-		return nil, source.err
+	if source.Err != nil {
+		return nil, source.Err
 	}
 	if c := byExtension(name); c != nil && source.ended && isCutMagic(buffered, c) {
 		return nil, fmt.Errorf("the file is too short to be %s data; was its download cut? Fetch it again", c.name)
@@ -127,29 +127,10 @@ func startsWith(r *bufio.Reader, magic string) bool {
 	return true
 }
 
-// watchedReader remembers how its reader ended, to tell a failed transfer from corrupt data.
-type watchedReader struct {
-	reader io.Reader
-	err    error
-	ended  bool
-}
-
-func (w *watchedReader) Read(p []byte) (int, error) {
-	if w.err != nil {
-		return 0, w.err
-	}
-	n, err := w.reader.Read(p)
-	w.ended = err == io.EOF
-	if !w.ended {
-		w.err = err
-	}
-	return n, err
-}
-
 type decodedReader struct {
 	io.ReadCloser
 	codec  string
-	source *watchedReader
+	source *Source
 }
 
 func (d *decodedReader) Read(p []byte) (int, error) {
@@ -165,8 +146,8 @@ var ErrCut = errors.New("is cut short; fetch the file again")
 
 func (d *decodedReader) explain(err error) error {
 	switch {
-	case d.source.err != nil:
-		return d.source.err
+	case d.source.Err != nil:
+		return d.source.Err
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF), errors.Is(err, xz.ErrBuf):
 		return fmt.Errorf("the %s data %w", d.codec, ErrCut)
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded), errors.Is(err, xz.ErrMemlimit):

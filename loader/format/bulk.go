@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -15,21 +14,10 @@ import (
 type bulkReader struct {
 	lineReader
 	keyFields []string
-	ahead     *Record // an action that was read in search of a document
-	index     []byte  // that the first action names
+	ahead     *Record      // an action that was read in search of a document
+	index     []byte       // that the first action names
+	actions   actionParser // of Next; Decode has its own in the Scratch
 }
-
-const (
-	jsonScalar  = `("(?:[^"\\]|\\.)*"|[-\w.]+)`
-	bulkSetting = `\s*"(?:_\w+|routing|pipeline|version|version_type|if_seq_no|if_primary_term|require_alias|retry_on_conflict)"\s*:\s*` +
-		jsonScalar + `\s*,?`
-)
-
-var (
-	bulkAction = regexp.MustCompile(`^\{\s*"(index|create|update|delete)"\s*:\s*\{(?:` + bulkSetting + `)*\s*\}\s*\}\s*$`)
-	bulkID     = regexp.MustCompile(`[{,]\s*"_id"\s*:\s*` + jsonScalar)
-	bulkIndex  = regexp.MustCompile(`[{,]\s*"_index"\s*:\s*` + jsonScalar)
-)
 
 // startsWithBulkAction waits for a second line only if the first is an action.
 func startsWithBulkAction(w *window) bool {
@@ -43,23 +31,18 @@ func startsWithBulkAction(w *window) bool {
 		end++
 	}
 	next, _ := w.peek(end, spaces)
-	return bulkAction.Match(w.data[:end]) && next == '{'
+	return next == '{' && new(actionParser).isAction(w.data[:end])
 }
 
 func newBulk(w *window, options setup) Reader {
 	r := &bulkReader{lineReader: lineReader{newJSONReader(w, options)}, keyFields: options.Key}
 	r.layout.Description = "Elasticsearch bulk request"
 	r.layout.note("each action and the line after it are one document; --format ndjson makes one of every line")
-	r.index = bytes.Clone(lastGroup(bulkIndex, w.data[:w.find(0, '\n')+1]))
+	lineEnd := w.find(0, '\n')
+	first, _ := r.actions.parse(w.data[:lineEnd+1])
+	r.index = bytes.Clone(first.index)
 	r.layout.addToFingerprint("%q", r.index)
 	return r
-}
-
-func lastGroup(expression *regexp.Regexp, text []byte) []byte {
-	if groups := expression.FindSubmatch(text); groups != nil {
-		return groups[len(groups)-1]
-	}
-	return nil
 }
 
 func (r *bulkReader) nextLine() (Record, error) {
@@ -74,7 +57,7 @@ func (r *bulkReader) nextLine() (Record, error) {
 
 func (r *bulkReader) Next() (Record, error) {
 	record, err := r.nextLine()
-	if err != nil || !bulkAction.Match(record.Text) {
+	if err != nil || !r.actions.isAction(record.Text) {
 		return record, err
 	}
 	second, err := r.nextLine()
@@ -84,7 +67,7 @@ func (r *bulkReader) Next() (Record, error) {
 		return Record{}, err
 	case second.Err != nil:
 		record.Text, record.Err = nil, second.Err
-	case bulkAction.Match(second.Text):
+	case r.actions.isAction(second.Text):
 		r.ahead = &second
 	default:
 		record.Text = append(append(record.Text, '\n'), second.Text...)
@@ -93,19 +76,19 @@ func (r *bulkReader) Next() (Record, error) {
 }
 
 func (r *bulkReader) Decode(dst, text []byte, scratch *Scratch) ([]byte, error) {
-	action, body, hasBody := bytes.Cut(text, []byte("\n"))
-	parts := bulkAction.FindSubmatch(action)
+	line, body, hasBody := bytes.Cut(text, []byte("\n"))
+	action, isAction := scratch.actions.parse(line)
 	switch {
-	case parts == nil:
+	case !isAction:
 		return dst, errors.New("no action stands before this line; mend the file, or give --format ndjson if it is no bulk request")
-	case string(parts[1]) != "index" && string(parts[1]) != "create" || !hasBody:
+	case action.verb != "index" && action.verb != "create" || !hasBody:
 		return dst, fmt.Errorf("the %s action brings no whole document; "+
-			"load such records from a file of their own, with --mode merge or delete", parts[1])
-	case !bytes.Equal(lastGroup(bulkIndex, action), r.index):
+			"load such records from a file of their own, with --mode merge or delete", action.verb)
+	case !bytes.Equal(action.index, r.index):
 		return dst, errors.New("the action names another index than the file's first; " +
 			"load these rejects into a collection of their own")
 	}
-	id := lastGroup(bulkID, action)
+	id := action.id
 	if id == nil || string(id) == "null" {
 		return scratch.json.AppendDocument(dst, body)
 	}

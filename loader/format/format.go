@@ -143,6 +143,7 @@ type Scratch struct {
 	cells     [][]byte
 	text      []byte
 	xml       xmlTree
+	actions   actionParser
 }
 
 // NewScratch returns a Scratch that makes its values, and counts its warnings, through values.

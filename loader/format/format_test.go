@@ -298,6 +298,11 @@ func FuzzJSON(f *testing.F) {
 		`{"type":"FeatureCollection","features":[{"a":1}]}`, `{"l":[{"a":1},{"a":2}]}`, "/* 1 */ {a: '}', b: ObjectId('x'), // \"\n c: /[{]/i}", `{"index":{"_id":1}}`+"\n{}")
 }
 
+func FuzzBulkRequest(f *testing.F) {
+	const request = `{"index":{"_index":"p","_id":"\u00e9"}}` + "\n{}\n"
+	fuzz(f, format.Options{Format: "json"}, request+`{"delete":{"_id":1,"routing":null}}`, request+`{ "create" : { } }`+"\r\n{\"a\":1}")
+}
+
 func FuzzJSONWrapper(f *testing.F) {
 	fuzz(f, format.Options{Format: "json", Records: "a.b"}, `{"x":[1],"a":{"b":[{"c":1}],"d":"e"}}`, `{"a":{"b":{"k":{"_id":1},"l":{}}}}`)
 }

@@ -102,6 +102,8 @@ func TestWhereJSONRecordsAre(t *testing.T) {
 
 		{text: `{"index":{"_id":"1"}}` + "\n" + one + "\n" + `{"delete":{"_id":"1"}}` + "\n" + `{ "create" : { } }` + "\n" + two + "\n" + `{"index":{"_index":"other"}}` + "\n" + one,
 			want: are(`{"_id":"1","a":1}`, "line 3: the delete action", two, "line 6: the action names another index", "note: ")},
+		{text: `{"index":{"_id":"a\"","routing":1e+2}}` + "\r\n" + one + "\n" + `{"index":{"_id":x}}` + "\n" + two,
+			want: are(`{"_id":"a\"","a":1}`, "line 3: no action", "line 4: no action", "note: ")},
 		{text: `{"index":{"name":"x"}}` + "\n" + one, want: are(`{"index":`, one)},
 	})
 	check(t, "x.jsonl", []readCase{itself(wrapper), itself(features)})

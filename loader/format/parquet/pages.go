@@ -15,6 +15,8 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	meta "github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
+
+	"github.com/docload/docload/internal/codec"
 )
 
 const largestPage = 256 << 20
@@ -23,7 +25,7 @@ const largestPage = 256 << 20
 // lacks Hadoop's LZ4, and on a damaged LZ4 page asks for memory without end.
 type pages struct {
 	codec      meta.CompressionCodec
-	source     *watchedReader
+	source     *codec.Source
 	buffered   *bufio.Reader
 	valuesLeft int64
 	err        error
@@ -40,20 +42,6 @@ type packedPage struct {
 	levels, size int
 }
 
-// watchedReader tells a failure of the file's source from a fault in the file.
-type watchedReader struct {
-	io.Reader
-	err error
-}
-
-func (w *watchedReader) Read(p []byte) (int, error) {
-	n, err := w.Reader.Read(p)
-	if err != io.EOF {
-		w.err = cmp.Or(w.err, err)
-	}
-	return n, err
-}
-
 // startOf returns where a chunk begins in its file.
 func startOf(chunk *meta.ColumnMetaData) int64 {
 	if chunk.DictionaryPageOffset > 0 && (chunk.DictionaryPageOffset < chunk.DataPageOffset || chunk.DataPageOffset == 0) {
@@ -63,7 +51,7 @@ func startOf(chunk *meta.ColumnMetaData) int64 {
 }
 
 func openPages(file io.ReaderAt, chunk *meta.ColumnMetaData, bufferBytes int64) *pages {
-	source := &watchedReader{Reader: io.NewSectionReader(file, startOf(chunk), chunk.TotalCompressedSize)}
+	source := &codec.Source{Reader: io.NewSectionReader(file, startOf(chunk), chunk.TotalCompressedSize)}
 	return &pages{
 		codec:      chunk.Codec,
 		source:     source,
@@ -107,7 +95,7 @@ func (p *pages) explain(err error) error {
 	if err == nil || isUnsupported || err == io.EOF && p.valuesLeft <= 0 {
 		return err
 	}
-	return cmp.Or(p.source.err, damaged(errors.New(err.Error()))) // it must not pass for an end
+	return cmp.Or(p.source.Err, damaged(errors.New(err.Error()))) // it must not pass for an end
 }
 
 func (p *pages) next() error {
