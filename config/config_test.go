@@ -77,12 +77,12 @@ func TestAnAssignmentReplacesOnlyThatOfItsPath(t *testing.T) {
 	t.Setenv("DOCLOAD_SET", "y=2")
 	const settings = "type: a=int,b=date,c=bool\nset: {x: 1, y: 1}\n"
 	for _, text := range []string{settings, settings + "jobs: [{collection: pets}]\n"} {
-		s, err := resolve(writeJob(t, text), "--type", "b=string")
+		s, err := resolve(writeJob(t, text), "--type", "d=int,b =string")
 		if err != nil {
 			t.Fatal(err)
 		}
 		shape := append(s.Jobs, s)[0].Job.Shape
-		if !slices.Equal(shape.Types, []string{"a=int", "c=bool", "b=string"}) || !slices.Equal(shape.Set, []string{"x=1", "y=2"}) {
+		if !slices.Equal(shape.Types, []string{"a=int", "b =string", "c=bool", "d=int"}) || !slices.Equal(shape.Set, []string{"x=1", "y=2"}) {
 			t.Errorf("%q gave %+v", text, shape)
 		}
 	}

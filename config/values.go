@@ -173,20 +173,41 @@ func assignments(target *[]string, split func(string) []string) setter {
 	return s
 }
 
-// beneathGiven returns a setter for the job file, once a flag or a variable has given some assignments. It takes
-// only those to other paths, and puts them first. So one --type does not drop all the file's other types.
+// beneathGiven returns a setter for the job file, once a flag or a variable has given some assignments. So one --type
+// does not drop all the file's other types.
 func (s setter) beneathGiven() setter {
 	given := slices.Clone(*s.assignments)
-	isOverruled := func(assignment string) bool {
-		path, _, _ := strings.Cut(assignment, "=")
-		return slices.ContainsFunc(given, func(other string) bool { return strings.HasPrefix(other, path+"=") })
-	}
+	var inFile []string
 	return setter{isList: true, set: func(text string) error {
-		*s.assignments = (*s.assignments)[:len(*s.assignments)-len(given)]
+		*s.assignments = inFile
 		err := s.set(text)
-		*s.assignments = append(slices.DeleteFunc(*s.assignments, isOverruled), given...)
+		inFile = *s.assignments
+		*s.assignments = overruled(inFile, given)
 		return err
 	}}
+}
+
+// overruled puts each given assignment in the place of the file's to that path, as later ones may depend on it.
+// The other given ones come last.
+func overruled(inFile, given []string) (merged []string) {
+	isPlaced := map[string]bool{}
+	for _, own := range inFile {
+		path := pathOf(own)
+		instead := slices.DeleteFunc(slices.Clone(given), func(other string) bool { return pathOf(other) != path })
+		switch {
+		case len(instead) == 0:
+			merged = append(merged, own)
+		case !isPlaced[path]:
+			merged = append(merged, instead...)
+		}
+		isPlaced[path] = true
+	}
+	return append(merged, slices.DeleteFunc(slices.Clone(given), func(other string) bool { return isPlaced[pathOf(other)] })...)
+}
+
+func pathOf(assignment string) string {
+	path, _, _ := strings.Cut(assignment, "=")
+	return strings.TrimSpace(path)
 }
 
 func names(target *[]string) setter {

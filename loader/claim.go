@@ -51,7 +51,7 @@ func (r *run) catchUp(ctx, stopping context.Context, claimer *claim.Claimer) err
 	}
 	err = r.discover(ctx, stopping, scope{days: days, index: r.job.Index, isKnown: claimer.HasHadFiles})
 	if errors.Is(err, source.ErrNoFiles) && days.Len() == 1 {
-		return Usagef("%w; a new job looks only at today, so name its first day with --date", err)
+		return Usagef("%w; if the files of {date} are of earlier days, name the first with --date, as a new job looks only at today", err)
 	}
 	return err
 }

@@ -24,10 +24,7 @@ func (r *run) loadAndPrune(ctx, stopping context.Context, w *writing, claimed *c
 	if err := r.survey(ctx, stopping, w, claimed, pruner, deferred); err != nil {
 		return cmp.Or(context.Cause(stopping), err)
 	}
-	apply := func() error {
-		pruner.Accept()
-		return r.stream(ctx, stopping, w, r.newPipeline(w, w.committer, false), deferred.Files)
-	}
+	apply := func() error { return r.stream(ctx, stopping, w, r.newPipeline(w, w.committer, false), deferred.Files) }
 	if len(r.outcome.gaps) > 0 {
 		return cmp.Or(apply(), fmt.Errorf("%w: nothing was pruned, as files are missing", ErrIncomplete))
 	}

@@ -63,12 +63,11 @@ func originOf(file *source.File) input.Origin {
 	}
 	day, _ := time.Parse(time.DateOnly, from.Day) // with none it is zero
 	return input.Origin{
-		Name:         path.Base(filepath.ToSlash(from.File)),
-		Day:          day,
-		Quoting:      from.Quoting,
-		OddRowHashes: from.OddRowHashes,
-		Lines:        from.Lines,
-		Numbers:      from.Records,
+		Name:    path.Base(filepath.ToSlash(from.File)),
+		Day:     day,
+		Quoting: from.Quoting,
+		Lines:   from.Lines,
+		Numbers: from.Records,
 	}
 }
 

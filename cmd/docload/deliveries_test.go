@@ -293,6 +293,9 @@ func TestAFileThatAPruneRefusesIsNotLoaded(t *testing.T) {
 	if files := u.status().Files; files[1].State != "pending" {
 		u.Errorf("%+v", files[1])
 	}
+	u.write("3.json", records(`{"k":%d,"v":1}`, 1, 5)...)
+	u.load(exitOK, "3.json", "--id", "k")
+	u.load(exitOK, "2.json", "--id", "k").counts(5, 0, 0, 0)
 }
 
 func TestANewJobAsksForItsFirstDay(t *testing.T) {

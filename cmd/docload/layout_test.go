@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -163,12 +164,40 @@ func TestMendedRowsOfATSVKeepTheQuotingOfTheirOriginal(t *testing.T) {
 	u.db.Want(`{"title":"12\" nail"}`, `{"title":"\"Heroes\""}`, `{"title":"\"Low\""}`, `{"title":"Lodger"}`)
 }
 
-func TestAnOddRowStaysARejectUntilItIsEdited(t *testing.T) {
+func TestAnOddRowStaysARejectWhileItIsMarked(t *testing.T) {
 	u := onMongo(t)
-	u.write("a.csv", "name,kg", "Ash,1", "Elm,2,surplus", "Oak,3", "Fir,4", ",10")
+	u.write("a.csv", "name,kg", "Ash,1", "Elm,2,surplus", "Oak,3", "Fir,4", ",10.00")
 	u.load(exitIncomplete, "a.csv").counts(3, 0, 0, 2)
-	u.editRejects(".csv", strings.NewReplacer(",surplus", ""))
+	u.editRejects(".csv", strings.NewReplacer(",surplus", "", "10.00", "10")) // as a spreadsheet saves it
 	u.load(exitIncomplete, "docload-rejects").counts(1, 0, 0, 1).says("--odd-rows")
-	u.editRejects(".csv", strings.NewReplacer(",10", "Yew,10"))
+	u.editRejects(".csv", strings.NewReplacer(",10,<no-record>", "Yew,10"))
 	u.load(exitOK, "docload-rejects").counts(1, 1, 0, 0)
+}
+
+func TestASecondTableIsLoadedFromItsRejectsOnlyOnRequest(t *testing.T) {
+	t.Run("rows", func(t *testing.T) { loadSecondTable(onMongo(t)) })
+	t.Run("groups", func(t *testing.T) { loadSecondTable(onMongo(t), "--group", "loads=kg") })
+}
+
+func loadSecondTable(u *user, grouping ...string) {
+	load := func(exit, stored int, args ...string) {
+		u.Helper()
+		u.load(exit, slices.Concat(args, grouping, []string{"--id", "name"})...)
+		if got := u.db.Count(); got != stored {
+			u.Fatalf("%q left %d documents, want %d", args, got, stored)
+		}
+	}
+	u.write("a.csv", "name,kg", "Ash,1", "Elm,2", "", "tree,sold", "Oak,3", "Oak,4")
+	load(exitIncomplete, 2, "a.csv")
+	load(exitIncomplete, 2, "docload-rejects")
+	load(exitIncomplete, 2, "docload-rejects", "--odd-rows", "skip", "--force")
+	u.editRejects(".csv", strings.NewReplacer("tree,sold,<second-table>", "Fir,5", "Oak,4", "Yew,4"))
+	load(exitOK, 5, "docload-rejects", "--odd-rows", "load")
+}
+
+func TestRejectsHaveNoTitle(t *testing.T) {
+	u := onMongo(t)
+	u.write("a.csv", "name,kg", "Ash,1", "name,month,sold", "Ash,May,7", "Ash,June,8", "Elm,2", "Oak,3", "Fir,4", "Yew,5")
+	u.load(exitIncomplete, "a.csv").counts(5, 0, 0, 3)
+	u.load(exitIncomplete, "docload-rejects").counts(0, 0, 0, 3)
 }

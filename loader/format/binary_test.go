@@ -44,7 +44,7 @@ func readBinary(t *testing.T, kind format.Binary, file []byte) (documents int) {
 		if record, err = reader.Next(); err != nil || record.Text == nil {
 			continue
 		}
-		if saved := reader.Layout().AsSaved(record.Text); bytes.ContainsRune(saved, '\n') {
+		if saved := reader.Layout().AsSaved(record.Text, nil); bytes.ContainsRune(saved, '\n') {
 			t.Fatalf("the reject %q is not one line", saved)
 		}
 		if record.Err != nil {

@@ -105,7 +105,8 @@ func newTable(w *window, options setup, candidates string) (Reader, error) {
 	r.mayEscape = options.Quoting == "" &&
 		slices.ContainsFunc(r.ahead, func(row Record) bool { return showsEscapedNull(row.Text) })
 	r.layout.addToFingerprint("%v %v %d", r.cells, r.mayEscape, r.rows.width)
-	return r, r.inferTypes(header)
+	r.odd.header = header
+	return r, r.inferTypes()
 }
 
 func (r *csvReader) Layout() *Layout { return &r.layout }

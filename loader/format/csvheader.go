@@ -49,7 +49,7 @@ func (r *csvReader) readHeader(candidates string) (header []byte, err error) {
 			return nil, err
 		}
 	}
-	if len(s.rows) > 0 && options.HeaderLine == 0 && !isComment {
+	if len(s.rows) > 0 && options.HeaderLine == 0 && !isComment && !options.IsRejects { // rejects are saved with no titles
 		if headerLine, err = r.findHeader(s); err != nil {
 			return nil, err
 		}
@@ -85,6 +85,7 @@ func (r *csvReader) adoptDelimiter(delimiter byte) {
 	if delimiter == '\t' {
 		layout.Description, layout.Extension = "TSV", ".tsv"
 	}
+	layout.delimiter = delimiter
 	layout.Preamble = []byte{delimiter}
 	layout.Head = r.options.byteOrderMark()
 	layout.Separator = "\n"
@@ -119,7 +120,7 @@ func (r *csvReader) findHeader(s survey) (int64, error) {
 	found := "holds numbers"
 	switch _, isData := s.against(at); {
 	case isData, len(row.cells) > 0 && !slices.ContainsFunc(row.cells, isName):
-	case s.isLikeRowsBelow(at) && !r.options.Verbatim && !r.options.IsRejects:
+	case s.isLikeRowsBelow(at) && !r.options.Verbatim:
 		found = "has values like those below it"
 	default:
 		return row.line, nil

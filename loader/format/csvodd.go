@@ -2,7 +2,6 @@ package format
 
 import (
 	"bytes"
-	"errors"
 	"slices"
 	"unicode"
 )
@@ -37,24 +36,21 @@ func (o *oddRows) at(line int64) error {
 	return o.byLine[line]
 }
 
+func (o *oddRows) isHeader(row Record) bool {
+	return len(row.Text) == len(o.header) && bytes.EqualFold(row.Text, o.header)
+}
+
 // oddRowError says why a row is taken for no record.
 type oddRowError string
 
 func (e oddRowError) Error() string { return string(e) }
 
-// IsOddRow reports whether a row was rejected because it seems to be no record.
-func IsOddRow(err error) bool {
-	_, isOdd := errors.AsType[oddRowError](err)
-	return isOdd
-}
-
 const (
 	oddRowRemedy = "; --odd-rows skip leaves such rows out, and --odd-rows load takes them for records"
 
-	errTotals   oddRowError = "the row seems to hold totals or a note, not a record" + oddRowRemedy
-	errUnits    oddRowError = "the row seems to hold units, not a record" + oddRowRemedy
-	errHeader   oddRowError = "the row repeats the header" + oddRowRemedy
-	errUnedited oddRowError = "the row seemed to be no record, and has not been edited; delete it" + oddRowRemedy
+	errTotals oddRowError = "the row seems to hold totals or a note, not a record" + oddRowRemedy
+	errUnits  oddRowError = "the row seems to hold units, not a record" + oddRowRemedy
+	errHeader oddRowError = "the row repeats the header" + oddRowRemedy
 )
 
 // judgeRow refuses an odd row, or leaves it out.
@@ -78,9 +74,9 @@ func (r *csvReader) mayBeOdd(row Record) bool {
 		at++
 	}
 	switch start := row.Text[at:]; {
-	case r.odd.at(row.Line) != nil, bytes.Equal(row.Text, r.odd.header):
+	case r.odd.at(row.Line) != nil, r.odd.isHeader(row):
 		return true
-	case r.odd.firstSums != nil && at > 0 && row.Text[0] == r.cells.delimiter:
+	case r.odd.firstSums != nil && at > 0 && r.beginsEmpty(row):
 		return true
 	case len(start) < 3 || start[0] <= '9' && start[0] != '*' && start[0] != '(':
 		return false
@@ -136,7 +132,7 @@ func (r *csvReader) whyOdd(row Record, next func() (Record, bool)) error {
 		return nil
 	case r.rows.width < 2:
 		return nil
-	case bytes.Equal(row.Text, odd.header):
+	case odd.isHeader(row):
 		return errHeader
 	}
 	var figures, words, textColumns int
@@ -159,7 +155,7 @@ func (r *csvReader) whyOdd(row Record, next func() (Record, bool)) error {
 	case odd.figures[first] && isLabelled:
 	case words > 0:
 		return nil
-	case odd.firstSums != nil && r.holdsSums(row, odd.firstSums, exceedsSum):
+	case odd.firstSums != nil && r.exceedsFirstSums(row):
 		if r.isFullRow(next()) {
 			return nil
 		}

@@ -11,10 +11,7 @@ import (
 )
 
 // findOddRows learns from the sample of a table which columns hold figures. If it has odd rows, it returns the others.
-func (r *csvReader) findOddRows(
-	table []Record, header []byte, found []*evidence, known map[string]string,
-) (rest []Record, hasOdd bool) {
-	r.odd.header = header
+func (r *csvReader) findOddRows(table []Record, found []*evidence, known map[string]string) (rest []Record, hasOdd bool) {
 	r.odd.figures = make([]bool, len(r.columns))
 	for i, c := range r.columns {
 		e := found[i]
@@ -84,7 +81,7 @@ var standsForFigure = regexp.MustCompile(`(?i)^\s*([<>~≤≥]=?\s*[.0-9]|(unkno
 // beside text is a record's.
 func (r *csvReader) holdsUnits(row Record) bool {
 	cells, err := r.cells.split(row.Text, len(r.columns), &r.odd.scratch)
-	if err != nil || len(cells) > len(r.columns) || bytes.Equal(row.Text, r.odd.header) {
+	if err != nil || len(cells) > len(r.columns) || r.odd.isHeader(row) {
 		return false
 	}
 	var units, dashes, figureColumns, words int

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// cellKinds is what some cells hold. Empty cells and markers add nothing.
+// cellKinds is what some cells hold. Empty cells, and what stands for a missing figure, add nothing.
 type cellKinds uint8
 
 const (
@@ -18,7 +18,7 @@ func (r *csvReader) kindOf(cell string) cellKinds {
 	switch text := []byte(cell); {
 	case isFigure(text):
 		return hasFigures
-	case isPlaceholder(text), r.nulls.inNumbers(text):
+	case isPlaceholder(text), r.nulls.inNumbers(text), standsForFigure.Match(text):
 		return 0
 	}
 	return hasWords
@@ -29,61 +29,81 @@ func (r *csvReader) cellsOf(row Record) []string {
 	return surveyedRowOf(row.Line, cells).cells
 }
 
-// kindsIn returns what each column holds in the first of some rows.
-func (r *csvReader) kindsIn(rows []Record) []cellKinds {
-	kinds := make([]cellKinds, len(r.columns))
+// kindsIn returns what each of so many columns holds in the first of some rows.
+func (r *csvReader) kindsIn(rows []Record, columns int) []cellKinds {
+	kinds := make([]cellKinds, columns)
 	for _, row := range rows[:min(len(rows), surveyRows)] {
 		cells := r.cellsOf(row)
-		for i, cell := range cells[:min(len(cells), len(kinds))] {
+		for i, cell := range cells[:min(len(cells), columns)] {
 			kinds[i] |= r.kindOf(cell)
 		}
 	}
 	return kinds
 }
 
+// secondTableError says that a row is in a second table.
+type secondTableError string
+
+func (e secondTableError) Error() string { return string(e) }
+
 // cutSecondTable returns the sample without a second table, and notes where that begins. A second table follows an
-// empty line, and perhaps a title. It has a header of its own, and other columns than the first.
+// empty line, and perhaps a title. It has a header of its own.
 func (r *csvReader) cutSecondTable() []Record {
 	const fewestRows = 2
 	rows := r.ahead
 	if r.options.OddRows == OddRowsLoad || r.options.IsRejects {
 		return rows
 	}
-	for start := fewestRows; start < len(rows); start++ {
+	for start := fewestRows; start < len(rows)-1; start++ {
 		above := rows[start-1]
 		if rows[start].Line <= above.Line+1+int64(bytes.Count(above.Text, []byte("\n"))) {
 			continue
 		}
 		header := start
-		for header < min(start+mostOddRows, len(rows)-1) && (surveyedRow{cells: r.cellsOf(rows[header])}).isTitle() {
+		for header < min(start+mostOddRows, len(rows)-2) && (surveyedRow{cells: r.cellsOf(rows[header])}).isTitle() {
 			header++
 		}
 		if r.isAnotherHeader(rows[:start], rows[header], rows[header+1:]) {
 			r.odd.secondTable = rows[start].Line
-			r.odd.errInSecondTable = oddRowError(fmt.Sprintf("the row seems to be in a second table; "+
-				"--limit %d loads only the first, --header-line %d the second, and --odd-rows load both as one",
-				start, rows[header].Line))
+			r.odd.errInSecondTable = secondTableError(fmt.Sprintf("the row seems to be in a second table; "+
+				"give that a file or sheet of its own, or load it with --header-line %d; --odd-rows load takes both for one",
+				rows[header].Line))
 			return rows[:start]
 		}
 	}
 	return rows
 }
 
-// isAnotherHeader reports whether a row names every column of figures below it, and those rows do not fit the ones above.
+// isAnotherHeader reports whether a row is no record, but names the columns below it. A record has figures, leaves gaps
+// above figures, or has values that recur. A header begins with the first one's first name, or has a word above figures
+// in a column that does not mix words and figures.
 func (r *csvReader) isAnotherHeader(above []Record, row Record, below []Record) bool {
-	names := r.kindsIn([]Record{row})
-	if slices.Contains(names, hasFigures) {
+	cells := r.cellsOf(row)
+	names := r.kindsIn([]Record{row}, len(cells))
+	if len(cells) < 2 || len(r.columns) == 0 || slices.Contains(names, hasFigures) || r.odd.isHeader(row) || r.recursIn(below[0], cells) {
 		return false
 	}
-	first, second := r.kindsIn(above), r.kindsIn(below)
-	differs := false
-	for i, kind := range second {
-		if kind == hasFigures && names[i] != hasWords {
+	first := r.kindsIn(above, len(cells))
+	isHeader := cells[0] != "" && sheetName(cells[0]) == r.columns[0].name
+	for i, kind := range r.kindsIn(below, len(cells)) {
+		switch {
+		case kind != hasFigures:
+		case i > 0 && isPlaceholder([]byte(cells[i])):
 			return false
+		case names[i] == hasWords && first[i] != hasFigures|hasWords:
+			isHeader = true
 		}
-		isOtherKind := kind != 0 && first[i] != 0 && kind&first[i] == 0
-		isGone := first[i] != 0 && kind == 0 && names[i] == 0
-		differs = differs || isOtherKind || isGone
 	}
-	return differs && slices.Contains(second, hasFigures)
+	return isHeader
+}
+
+// recursIn reports whether the next row has one of a row's words in the same column.
+func (r *csvReader) recursIn(nextRow Record, cells []string) bool {
+	next := r.cellsOf(nextRow)
+	for i, cell := range cells[:min(len(cells), len(next))] {
+		if cell == next[i] && r.kindOf(cell) == hasWords {
+			return true
+		}
+	}
+	return false
 }

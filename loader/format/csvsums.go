@@ -1,6 +1,7 @@
 package format
 
 import (
+	"bytes"
 	"iter"
 	"math"
 	"slices"
@@ -15,20 +16,42 @@ type columnSums struct {
 	terms       []int // that are not 0
 }
 
-// findSums looks for a last row that has no label, and the sums of the columns. In a table that is longer than
-// its sample it can only prepare for that row.
+// findSums looks for a last row that has no label, and the sums of the columns. Only notes may follow it. In a table that
+// is longer than its sample it can only prepare for that row.
 func (r *csvReader) findSums(table []Record) {
 	const enoughToExceed = 200
-	beginsEmpty := func(row Record) bool { return len(row.Text) == 0 || row.Text[0] == r.cells.delimiter }
-	first := slices.IndexFunc(table, beginsEmpty)
-	switch isLongerThanSample := r.err == nil && r.odd.secondTable == 0; {
-	case first < 0 && isLongerThanSample:
-		r.odd.firstSums = r.sumsOf(table[:min(len(table), enoughToExceed)])
-	case first < 0, isLongerThanSample:
-	case slices.ContainsFunc(table[first+1:], func(row Record) bool { return r.isFullRow(row, true) }):
-	case r.holdsSums(table[first], r.sumsOf(table[:first]), equalsSum):
-		r.odd.add(table[first], errTotals)
+	if isLongerThanSample := r.err == nil && r.odd.secondTable == 0; isLongerThanSample {
+		if !slices.ContainsFunc(table, r.beginsEmpty) {
+			r.odd.firstSums = r.sumsOf(table[:min(len(table), enoughToExceed)])
+		}
+		return
 	}
+	for last := len(table) - 1; last >= max(len(table)-mostOddRows, 0); last-- {
+		row := table[last]
+		if r.isUnlabelled(row) && r.equalsSums(row, table[:last]) {
+			r.odd.add(row, errTotals)
+			return
+		}
+		if r.isFullRow(row, true) {
+			return
+		}
+	}
+}
+
+func (r *csvReader) beginsEmpty(row Record) bool {
+	text := bytes.TrimPrefix(row.Text, []byte(`""`))
+	return len(text) > 0 && text[0] == r.cells.delimiter
+}
+
+// isUnlabelled reports whether a row has no words, and leaves empty a column that most rows fill.
+func (r *csvReader) isUnlabelled(row Record) bool {
+	cells := r.cellsOf(row)
+	if slices.ContainsFunc(cells, func(cell string) bool { return r.kindOf(cell) == hasWords }) {
+		return false
+	}
+	return slices.ContainsFunc(r.columns, func(c *column) bool {
+		return c.isFilled && c.position < len(cells) && cells[c.position] == ""
+	})
 }
 
 func (r *csvReader) sumsOf(rows []Record) (all []columnSums) {
@@ -45,31 +68,35 @@ func (r *csvReader) sumsOf(rows []Record) (all []columnSums) {
 	return all
 }
 
-func equalsSum(number, sum float64) bool {
-	const tolerance = 1e-9
-	return math.Abs(number-sum) <= tolerance*math.Abs(number)
-}
-
-func exceedsSum(number, sum float64) bool { return sum > 0 && number > sum }
-
-// holdsSums reports whether a row has no label and no text, and half its numbers or more fit their columns' sums.
-// A sum of very few terms may fit by chance.
-func (r *csvReader) holdsSums(row Record, all []columnSums, fits func(number, sum float64) bool) bool {
-	const fewestTerms = 3
-	cells := r.cellsOf(row)
-	if len(cells) < 2 || cells[0] != "" || slices.ContainsFunc(cells, func(cell string) bool { return r.kindOf(cell) == hasWords }) {
-		return false
-	}
-	return slices.ContainsFunc(all, func(s columnSums) bool {
-		var numbers, fitting int
-		for i, number := range r.numbersIn(row, s.decimalMark) {
-			numbers++
-			if s.terms[i] >= fewestTerms && fits(number, s.sums[i]) {
-				fitting++
-			}
-		}
+// equalsSums reports whether half a row's numbers or more are the sums of their columns. The others may be means.
+func (r *csvReader) equalsSums(row Record, above []Record) bool {
+	const rounding = 0.005 // the terms may be shown with fewer digits than were added
+	isSum := func(number, sum float64) bool { return math.Abs(number-sum) <= rounding*math.Abs(number) }
+	return slices.ContainsFunc(r.sumsOf(above), func(s columnSums) bool {
+		fitting, numbers := r.countFitting(row, s, isSum)
 		return fitting > 0 && 2*fitting >= numbers
 	})
+}
+
+// exceedsFirstSums asks that of all a row's numbers, as a counter alone soon exceeds the sum of its first values.
+func (r *csvReader) exceedsFirstSums(row Record) bool {
+	exceeds := func(number, sum float64) bool { return math.Abs(number) > math.Abs(sum) }
+	return r.isUnlabelled(row) && slices.ContainsFunc(r.odd.firstSums, func(s columnSums) bool {
+		fitting, numbers := r.countFitting(row, s, exceeds)
+		return fitting > 0 && fitting == numbers
+	})
+}
+
+// countFitting compares a row's numbers with the sums of their columns. A sum of very few terms may fit by chance.
+func (r *csvReader) countFitting(row Record, s columnSums, fits func(number, sum float64) bool) (fitting, numbers int) {
+	const fewestTerms = 3
+	for i, number := range r.numbersIn(row, s.decimalMark) {
+		numbers++
+		if s.terms[i] >= fewestTerms && fits(number, s.sums[i]) {
+			fitting++
+		}
+	}
+	return fitting, numbers
 }
 
 // numbersIn yields the numbers of a row but for zeros, each with its column.

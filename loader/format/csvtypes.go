@@ -54,14 +54,14 @@ func (r *csvReader) gather(rows []Record) []*evidence {
 
 // inferTypes gives each column that has no declared type the one that all its sampled cells fit, unless
 // the collection has one for it.
-func (r *csvReader) inferTypes(header []byte) error {
+func (r *csvReader) inferTypes() error {
 	known, err := r.options.agree(nil)
 	if err != nil {
 		return err
 	}
 	table := r.cutSecondTable()
 	found := r.gather(table)
-	if rest, hasOdd := r.findOddRows(table, header, found, known); hasOdd {
+	if rest, hasOdd := r.findOddRows(table, found, known); hasOdd {
 		found = r.gather(rest)
 	}
 	if err := r.askAboutSecondHeader(); err != nil {

@@ -55,8 +55,6 @@ type Hints struct {
 	IsRejects bool
 	// OriginalQuoting is the Layout.Quoting of that other file.
 	OriginalQuoting string
-	// OddRowHashes has the hash of each of its records that was saved because IsOddRow.
-	OddRowHashes map[uint64]bool
 	// Verbatim cuts records by the options alone. It follows no convention and asks no question.
 	Verbatim bool
 	// RowKey, if set, has the rows that follow one another with one key made one record.
@@ -114,6 +112,7 @@ type Layout struct {
 	// These make a file of some of the records that is read as this one was.
 	Extension, Head, Separator, Tail string
 	toText                           func(record []byte) []byte // nil if a record is saved as it is
+	delimiter                        byte                       // of a table
 
 	decisions uint64 // a hash of what else Decode depends on
 }
@@ -182,7 +181,10 @@ func Open(content io.Reader, name string, options Options, hints Hints) (Reader,
 
 // Complete adds to a format's Reader what is the same for all: the fields of folders, and groups of rows.
 func Complete(reader Reader, name string, options Options, hints Hints) (Reader, error) {
-	reader, err := withFolderFields(withoutUneditedRows(reader, options, hints), name, hints)
+	if hints.IsRejects {
+		reader = markedRows{Reader: reader, oddRows: options.OddRows}
+	}
+	reader, err := withFolderFields(reader, name, hints)
 	if err != nil || hints.RowKey == nil {
 		return reader, err
 	}

@@ -28,6 +28,7 @@ type groupReader struct {
 
 	open     Record // has no Group between two
 	rowCount int
+	marks    map[int]string // of its odd rows; see oddGroupError
 	// strays are the rows since the open group's last that have no key, or are left out. They wait, as the group may go on.
 	strays     []Record
 	strayBytes int
@@ -38,7 +39,7 @@ type groupReader struct {
 
 func inGroups(rows Reader, keyOf RowKey) Reader {
 	rows.Layout().IsGrouped = true
-	return &groupReader{rows: rows, keyOf: keyOf}
+	return &groupReader{rows: rows, keyOf: keyOf, marks: map[int]string{}}
 }
 
 func (r *groupReader) Layout() *Layout { return r.rows.Layout() }
@@ -125,11 +126,18 @@ func (r *groupReader) add(row Record) {
 		if row.Err != nil && r.open.Err == nil {
 			r.open.Err = document.InRow(r.rowCount, row.Err)
 		}
+		if mark := markOf(row.Err); mark != "" {
+			r.marks[r.rowCount] = mark
+		}
 	}
 }
 
 // close ends the open group. Each stray becomes a record of its own.
 func (r *groupReader) close() {
+	if len(r.marks) > 0 {
+		r.open.Err = oddGroupError{error: r.open.Err, marks: r.marks}
+		r.marks = map[int]string{}
+	}
 	if r.open.Group != 0 {
 		r.ready = append(r.ready, r.open)
 		r.spare, r.closed = r.closed, r.open.Text

@@ -22,7 +22,7 @@ func groupsOf(t *testing.T, rows []string) (groups []string) {
 	for err == nil {
 		var record Record
 		if record, err = reader.Next(); err == nil {
-			text := strings.ReplaceAll(string(reader.Layout().AsSaved(record.Text)), "\n", ",")
+			text := strings.ReplaceAll(string(reader.Layout().AsSaved(record.Text, nil)), "\n", ",")
 			if record.Err != nil {
 				text = "(" + text + ")"
 			}

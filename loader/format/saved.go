@@ -4,23 +4,22 @@ import (
 	"bytes"
 	"encoding/base64"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/docload/docload/internal/frames"
 	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/extjson"
 )
 
-// AsSaved returns a record's text as it stands in a file between the Head and the Tail.
-func (l *Layout) AsSaved(text []byte) (saved []byte) {
+// AsSaved returns the text of a record that is rejected for a cause, as it stands in a file between the Head and the Tail.
+func (l *Layout) AsSaved(text []byte, cause error) (saved []byte) {
+	marks := marksOf(cause)
 	if !l.IsGrouped {
-		return l.asText(text)
+		return l.withMark(l.asText(text), marks[1])
 	}
 	for number, row := range frames.All(text) {
 		if number > 1 {
 			saved = append(saved, l.Separator...)
 		}
-		saved = append(saved, l.asText(row)...)
+		saved = append(saved, l.withMark(l.asText(row), marks[number])...)
 	}
 	return saved
 }
@@ -59,29 +58,4 @@ func (l *Layout) SaveAsJSON(toDocument func(record []byte) ([]byte, error)) {
 		}
 		return bytes.ReplaceAll(line, []byte(`"`+gapInReject+`"`), []byte(gapInReject))
 	}
-}
-
-// uneditedRows keeps the odd rows of a file of rejects out. That file lacks the rest of the table, which showed them.
-type uneditedRows struct {
-	Reader
-	hashes map[uint64]bool
-	err    error
-}
-
-func withoutUneditedRows(reader Reader, options Options, hints Hints) Reader {
-	switch {
-	case len(hints.OddRowHashes) == 0, options.OddRows == OddRowsLoad:
-		return reader
-	case options.OddRows == OddRowsSkip:
-		return uneditedRows{Reader: reader, hashes: hints.OddRowHashes, err: ErrLeftOut}
-	}
-	return uneditedRows{Reader: reader, hashes: hints.OddRowHashes, err: errUnedited}
-}
-
-func (r uneditedRows) Next() (Record, error) {
-	record, err := r.Reader.Next()
-	if record.Text != nil && r.hashes[xxh3.Hash(record.Text)] {
-		record.Err = r.err
-	}
-	return record, err
 }

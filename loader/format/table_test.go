@@ -172,14 +172,25 @@ func TestOddRows(t *testing.T) {
 		{text: header + rows + ",,\nyear,births\n2030,4\n", want: are(row, row, "line 5"+second, "line 6"+second), options: format.Options{OddRows: "skip"}},
 		{text: header + rows + "\n" + header + rows, want: are(row, row, "line 5: the row repeats the header", row, row)},
 		{text: "name,kg\nAsh,1\nElm,2\n\nOak,N/A\nFir,3\n", want: are("{", "{", `{"name":"Oak"}`, "{", "warning: ")},
-		{text: "name,kg\nAsh,1\nElm,2\n\nOak,sold\nFir,3\n", want: are("{", "{", `{"name":"Oak"`, `{"name":"Fir"`, "note: ")},
-		{text: header + rows + "\nID,Name,KG\n" + rows, want: are("{", "{", "{", "{", "{", "note: ", "note: ")},
+		{text: "name,kg\nAsh,1\nElm,2\n\ncity,pop\nOslo,3\n", want: are("{", "{", "line 5"+second, "line 6"+second)},
+		{text: "name,kg\nAsh,1\nElm,2\n\nname,month,sold\nAsh,May,3\n", want: are("{", "{", "line 5"+second, "line 6"+second)},
+		{text: "name,town\nAnn,Oslo\nBo,Rome\n\nname,land\nAnn,Norway\n", want: are("{", "{", "line 5"+second, "line 6"+second), options: format.Options{HeaderLine: 1}},
+		{text: "name,kg\nAsh,some\nElm,2\n\nOak,sold\nFir,3\n", want: are("{", "{", `{"name":"Oak"`, `{"name":"Fir"`)},
+		{text: "name,kg,note\nAsh,1,old\nElm,2,\n\nOak,unknown,\nFir,3,\n", want: are("{", "{", `{"name":"Oak"`, "{", "note: ")},
+		{text: "item,size\nhat,M\nhat,L\n\nshoe,any\nshoe,42\n", want: are("{", "{", `{"item":"shoe"`, "{")},
+		{text: "name,kg,note\nAsh,1,x\nElm,2,y\n\nname,kg,note\nOak,3,4\n", want: are("{", "{", "line 5: the row repeats the header", "{")},
+		{text: "name,kg\n\"A\",\"1\"\n\"B\",\"2\"\n\"C\",\"4\"\n\"\",\"7\"\n", want: are("{", "{", "{", "line 5"+totals)},
+		{text: "name,kg\nA,1\n,2\nC,4\nD,1\n,8\n", want: are("{", "{", "{", "{", "line 6"+totals)},
+		{text: "kg,name\n1.33,A\n1.33,B\n1.33,C\n4.00,\n", want: are("{", "{", "{", "line 5"+totals)},
+		{text: header + rows + "\nID,Name,KG\n" + rows, want: are(row, row, "line 5: the row repeats the header", row, row)},
 		{text: "note,year,n\n,2001,1\n,2002,2\n,2003,1\n,2004,4\n", want: are("{", "{", "{", `{"year":2004`)},
 		{text: header + rows + "1,Ash,4.5\n,,13.5\n" + rows, want: are(row, row, row, `{"kg":13.5`, row, row)},
 		{text: "name,kg\nAsh,some\nElm,1\nOak,2\nFir,3\n", want: are(`{"name":"Ash","kg":"some"}`, "{", "{", "{", `note: column "kg" stays text because of line 2`)},
 	})
-	for last, want := range map[string]string{"Total,10001\n": totals, ",10001\n": totals, ",7\n": `{"kg":7}`} {
-		late := read(t, strings.NewReader("name,kg\n"+strings.Repeat("Ash,1\n", 10_001)+last), "x.csv", format.Options{}, format.Hints{})[10_001:]
+	for last, want := range map[string]string{
+		"Total,10001,\n": totals, ",10001,-10001\n": totals, `"","10001",""` + "\n": totals, ",7,\n": `{"kg":7}`, ",10001,-1\n": `{"kg":10001`,
+	} {
+		late := read(t, strings.NewReader("name,kg,n\n"+strings.Repeat("Ash,1,-1\n", 10_001)+last), "x.csv", format.Options{}, format.Hints{})[10_001:]
 		if len(late) != 1 || !strings.Contains(late[0], want) {
 			t.Errorf("%q", late)
 		}

@@ -44,9 +44,8 @@ type PerFile struct {
 type Origin struct {
 	Name string
 	Day  time.Time // zero for none
-	// These two are set only for a file of rejects; see format.Hints.
-	Quoting      string
-	OddRowHashes map[uint64]bool
+	// Quoting is set only for a file of rejects; see format.Hints.
+	Quoting string
 	// Lines and Numbers are those of its first items, if they have others in this file.
 	Lines, Numbers []int64
 }
@@ -97,7 +96,6 @@ func (p *Prefetch) Open(onIdle func()) (*Reader, error) {
 	hints.Part.Offset = p.file.PartOffset
 	origin := p.opener.perFile.Origin(p.file)
 	hints.OriginalQuoting = origin.Quoting
-	hints.OddRowHashes = origin.OddRowHashes
 	if rowKey := p.opener.perFile.RowKey; rowKey != nil {
 		hints.RowKey = rowKey(origin)
 	}

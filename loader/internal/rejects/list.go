@@ -7,8 +7,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/docload/docload/internal/idbase"
 	"github.com/docload/docload/loader/history"
 )
@@ -46,11 +44,10 @@ type listLine struct {
 	Original   Link   `json:"original,omitzero"`
 	IsUnsaved  bool   `json:"unsaved,omitempty"` // the record was too long to keep
 	IsPart     bool   `json:"part,omitempty"`
-	OddRowHash uint64 `json:"odd_row,omitempty,string"` // of its text as it is saved; see format.IsOddRow
 }
 
-func newListLine(origin Origin, reject Reject, hash string, saved []byte) listLine {
-	line := listLine{
+func newListLine(origin Origin, reject Reject, hash string) listLine {
+	return listLine{
 		File:       origin.Name,
 		Reject:     reject.Reject,
 		Record:     reject.Record,
@@ -62,10 +59,6 @@ func newListLine(origin Origin, reject Reject, hash string, saved []byte) listLi
 		IsUnsaved:  reject.Data == nil,
 		IsPart:     reject.IsPart,
 	}
-	if reject.IsOddRow {
-		line.OddRowHash = xxh3.Hash(saved)
-	}
-	return line
 }
 
 // readList passes over a last line that a crash has cut.
@@ -101,13 +94,11 @@ type Provenance struct {
 	File, Day, Collection string
 	Quoting               string // see format.Layout
 	Lines, Records        []int64
-	OddRowHashes          map[uint64]bool
 	HasParts              bool // see format.PartError
 }
 
 // ReadProvenance says nothing if the list cannot be read.
 func ReadProvenance(name string) (from Provenance) {
-	from.OddRowHashes = map[uint64]bool{}
 	_ = readList(name+listExtension, func(line listLine) {
 		if from.File == "" {
 			from.File = line.File
@@ -118,9 +109,6 @@ func ReadProvenance(name string) (from Provenance) {
 		if line.File == from.File && !line.IsUnsaved { // later loads of the rejects themselves add lines too
 			from.Lines = append(from.Lines, line.Line)
 			from.Records = append(from.Records, line.Record)
-		}
-		if line.OddRowHash != 0 {
-			from.OddRowHashes[line.OddRowHash] = true
 		}
 		from.HasParts = from.HasParts || line.IsPart
 	})

@@ -39,11 +39,11 @@ type Origin struct {
 // Reject is one refused record.
 type Reject struct {
 	history.Reject
-	Record   int64
-	Digest   uint64
-	Data     []byte // nil if it was too long to keep
-	IsPart   bool   // see format.PartError
-	IsOddRow bool   // see format.IsOddRow
+	Record int64
+	Digest uint64
+	Data   []byte // nil if it was too long to keep
+	IsPart bool   // see format.PartError
+	Cause  error
 }
 
 // Saver takes the rejects of one run. Its methods may be called at once.
@@ -106,8 +106,8 @@ func (s *Store) Save(origin Origin, reject Reject) error {
 		err = s.create(p, origin)
 	}
 	if err == nil {
-		text := origin.Layout.AsSaved(reject.Data)
-		err = p.write(origin.Layout, text, newListLine(origin, reject, hash, text))
+		text := origin.Layout.AsSaved(reject.Data, reject.Cause)
+		err = p.write(origin.Layout, text, newListLine(origin, reject, hash))
 	}
 	if err != nil {
 		return fmt.Errorf("saving a reject: %w; name a folder that can be written with --rejects", err)

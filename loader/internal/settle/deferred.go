@@ -24,25 +24,31 @@ type Deferred struct {
 	files   []*deferredFile
 }
 
-// deferredFile is the Settler of a file's deferred records. From the first of those on, the file's progress
-// is kept out of the history until all of them are in.
+// deferredFile is the Settler of a file's deferred records, if it has any. The file's progress is kept out of the history
+// until all of them are in, so a delivery that is refused leaves none.
 type deferredFile struct {
 	settler  *fileSettler
 	progress ledger.Delivery
 	from, to int64 // in the spool
 }
 
-// hold takes the records of a file that are deferred, and the progress past them.
+// enter gives a surveyed file its place in the order, unless it has one.
+func (d *Deferred) enter(s *fileSettler) {
+	if s.deferred != nil {
+		return
+	}
+	s.deferred = &deferredFile{settler: s, from: d.records.Len(), to: d.records.Len()}
+	s.accounts.change(s.file.Delivery, func(now *ledger.Delivery) { s.deferred.progress = *now })
+	d.files = append(d.files, s.deferred)
+}
+
+// hold takes the records of a file that are deferred.
 func (d *Deferred) hold(s *fileSettler, records []record.Record) error {
+	d.enter(s)
 	for i := range records {
 		r := &records[i]
 		if r.Outcome != record.Deferred {
 			continue
-		}
-		if s.deferred == nil {
-			s.deferred = &deferredFile{settler: s, from: d.records.Len()}
-			s.accounts.change(s.file.Delivery, func(now *ledger.Delivery) { s.deferred.progress = *now })
-			d.files = append(d.files, s.deferred)
 		}
 		if _, err := d.records.Append(appendFigures(nil, r), r.Data, r.Key, r.Lookup.Data, r.Doc); err != nil {
 			return err
@@ -94,7 +100,7 @@ func recordOf(parts [][]byte) record.Record {
 	return r
 }
 
-// Files yields the files that have deferred records, to be committed after all.
+// Files yields the surveyed files, whose deferred records are to be committed after all.
 func (d *Deferred) Files(context.Context) iter.Seq[*pipeline.File] {
 	return func(yield func(*pipeline.File) bool) {
 		for _, f := range d.files {
@@ -131,5 +137,6 @@ func (f *deferredFile) Finish(ctx context.Context, _ bool) error {
 	s := f.settler
 	s.accounts.change(s.file.Delivery, func(d *ledger.Delivery) { d.CatchUp(f.progress.Progress) })
 	s.deferred = nil
+	s.file.Deferred = nil
 	return s.Finish(ctx, true)
 }

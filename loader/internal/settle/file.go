@@ -30,7 +30,7 @@ func (a *Accounts) ForFile(file File) pipeline.Settler { return &fileSettler{acc
 type fileSettler struct {
 	accounts *Accounts
 	file     File
-	deferred *deferredFile // nil unless some of its records wait
+	deferred *deferredFile // nil unless it is surveyed, and waits to be written
 }
 
 func (s *fileSettler) Begin(layout *format.Layout) {
@@ -84,8 +84,15 @@ func (s *fileSettler) Settle(ctx context.Context, settled pipeline.Settled) erro
 
 func (s *fileSettler) Finish(ctx context.Context, sawEveryRecord bool) error {
 	f := &s.file
-	if err := s.accounts.rejects.Finish(f.Origin.Attempt); err != nil || s.deferred != nil {
+	if err := s.accounts.rejects.Finish(f.Origin.Attempt); err != nil {
 		return err
+	}
+	if f.Deferred != nil {
+		f.Deferred.enter(s)
+		if s.deferred.from == s.deferred.to { // no record of it is left to be rejected
+			f.Origin.Layout = nil
+		}
+		return nil
 	}
 	f.Origin.Layout = nil // a sweeper may keep this settler for a long time
 	if err := s.accounts.limitUnsaved(ctx); err != nil {

@@ -135,12 +135,12 @@ func (a *Accounts) saveRejects(origin rejects.Origin, records []record.Record) (
 		}
 		_, isPart := errors.AsType[*format.PartError](r.Err)
 		if err := a.rejects.Save(origin, rejects.Reject{
-			Reject:   reject,
-			Record:   r.Number,
-			Digest:   r.Digest,
-			Data:     r.Data,
-			IsPart:   isPart,
-			IsOddRow: format.IsOddRow(r.Err),
+			Reject: reject,
+			Record: r.Number,
+			Digest: r.Digest,
+			Data:   r.Data,
+			IsPart: isPart,
+			Cause:  r.Err,
 		}); err != nil {
 			return nil, err
 		}

@@ -29,11 +29,8 @@ type Pruner struct {
 	records int64
 	// unknown counts the rejects that have no key, each of which may be that of a stored document.
 	unknown int64
-	cutFile string // one that ends in such a reject, with no line break
-
-	// A file counts as loaded only once the delivery is accepted, and if it has surplus documents, pruned.
-	isAccepted         bool
-	unaccepted, shrunk []func() // each finishes a file
+	cutFile string   // one that ends in such a reject, with no line break
+	shrunk  []func() // finish the files that have surplus documents until the prune
 
 	stored, stale int64
 	staleIDs      spool.Spool
@@ -77,12 +74,9 @@ func (f *prunedFile) AfterRecords(_ context.Context, records []record.Record) er
 }
 
 func (f *prunedFile) AfterFile(_ context.Context, records int64, finish func()) error {
-	switch p := f.pruner; {
-	case f.file.Replacing && f.file.Reserved > records:
-		p.shrunk = append(p.shrunk, finish)
-	case !p.isAccepted:
-		p.unaccepted = append(p.unaccepted, finish)
-	default:
+	if f.file.Replacing && f.file.Reserved > records {
+		f.pruner.shrunk = append(f.pruner.shrunk, finish)
+	} else {
 		finish()
 	}
 	return nil
@@ -142,15 +136,6 @@ func (p *Pruner) Judge(limits Limits) error {
 			"check that the files are complete and have the right keys, or raise it", p.stale, p.stored, limits.MostStale)
 	}
 	return nil
-}
-
-// Accept says that the records will be written, whether or not anything is deleted.
-func (p *Pruner) Accept() {
-	p.isAccepted = true
-	for _, finish := range p.unaccepted {
-		finish()
-	}
-	p.unaccepted = nil
 }
 
 // HasStale reports whether there is anything to delete.
