@@ -7,6 +7,8 @@ import (
 	"io"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/docload/docload/loader/document"
 )
 
 // bulkReader reads the body of Elasticsearch's bulk request. A record is a line with an action, and the
@@ -92,8 +94,11 @@ func (r *bulkReader) Decode(dst, text []byte, scratch *Scratch) ([]byte, error) 
 	if id == nil || string(id) == "null" {
 		return scratch.json.AppendDocument(dst, body)
 	}
-	if unquoted, err := jsontext.AppendUnquote(nil, id); err == nil {
-		id = unquoted
+	if id[0] == '"' {
+		var err error
+		if id, err = jsontext.AppendUnquote(nil, id); err != nil { // the parser has checked all else
+			return dst, document.Under(document.IDField, document.ErrNotUTF8)
+		}
 	}
 	return appendKeyed(dst, string(id), body, r.keyFields, scratch)
 }

@@ -104,6 +104,7 @@ func TestWhereJSONRecordsAre(t *testing.T) {
 			want: are(`{"_id":"1","a":1}`, "line 3: the delete action", two, "line 6: the action names another index", "note: ")},
 		{text: `{"index":{"_id":"a\"","routing":1e+2}}` + "\r\n" + one + "\n" + `{"index":{"_id":x}}` + "\n" + two,
 			want: are(`{"_id":"a\"","a":1}`, "line 3: no action", "line 4: no action", "note: ")},
+		{text: `{"index":{"_id":"é"}}` + "\n{}\n" + `{"index":{"_id":"` + "\xfd" + `"}}` + "\n{}", want: are("{", "line 3: ", "note: ")},
 		{text: `{"index":{"name":"x"}}` + "\n" + one, want: are(`{"index":`, one)},
 	})
 	check(t, "x.jsonl", []readCase{itself(wrapper), itself(features)})
