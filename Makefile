@@ -24,8 +24,9 @@ race-quick:
 	go test -race -short -count=1 ./internal/testlife -lives 16
 	go test -race -count=1 -run '^TestMemory$$' ./targets
 
+# By default the detector has each of the many processes sleep a second as it exits.
 race:
-	GOFLAGS=-race go test -count=1 -parallel 2 -timeout 30m ./...
+	GOFLAGS=-race GORACE=atexit_sleep_ms=0 go test -count=1 -parallel 2 -timeout 30m ./...
 
 lint:
 	go vet -tags interop ./...
