@@ -317,24 +317,21 @@ func TestDaysOfDeliveriesWithFaults(t *testing.T) {
 }
 
 func (w *world) runUntilDone(keyed bool) {
-	const mostTries = 10
 	for try := 0; ; try++ {
 		job := w.job()
 		job.IfChanged, job.Retry.Timeout = history.Replace, time.Second
 		if keyed {
 			job.ID, job.BatchDocs = []string{"k"}, job.BatchDocs+10
 		}
-		flawed := &faulty{Target: w.db.Open(testdb.Collection), random: rand.New(rand.NewPCG(w.random.Uint64(), 0)), callsLeft: 1 << 30}
+		target := &faulty{Target: w.db.Open(testdb.Collection), random: rand.New(rand.NewPCG(w.random.Uint64(), 0)), callsLeft: 1 << 30}
 		if try == 0 && w.random.IntN(2) == 0 {
-			flawed.callsLeft = w.random.IntN(25)
+			target.callsLeft = w.random.IntN(25)
 		}
-		_, err := loader.Run(w.Context(), flawed, job)
+		_, err := loader.Run(w.Context(), target, job)
 		if err == nil {
 			return
 		}
-		// On a busy machine a real server may miss the first contact.
-		isUnreached := strings.Contains(err.Error(), "no primary can be reached")
-		if try == mostTries || !errors.Is(err, errCrash) && !isUnreached {
+		if !errors.Is(err, errCrash) {
 			w.Fatal(err)
 		}
 	}

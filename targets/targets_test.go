@@ -5,6 +5,8 @@ import (
 	"os"
 	"testing"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
+
 	"github.com/docload/docload/internal/idbase"
 	"github.com/docload/docload/internal/testdb"
 	"github.com/docload/docload/internal/testenv"
@@ -23,6 +25,23 @@ func TestMemory(t *testing.T) {
 
 func TestMongoDB(t *testing.T) {
 	targettest.Run(t, func(t *testing.T) loader.Target { return testdb.Mongo(t).Open("pets") })
+}
+
+// With streamed monitoring, one first contact in some thousands fails on a busy machine; see mongodb.Connect.
+func TestMongoDBIsMonitoredByPolling(t *testing.T) {
+	db := testdb.Mongo(t)
+	target := db.Open("pets")
+	_, err := loader.Reach(t.Context(), target)
+	testenv.Require(t, err)
+	var awaiting struct{ Inprog []bson.Raw }
+	err = db.Mongo.Client().Database("admin").RunCommand(t.Context(), bson.D{
+		{Key: "currentOp", Value: 1},
+		{Key: "appName", Value: "docload-" + target.ConnectionID()},
+		{Key: "command.maxAwaitTimeMS", Value: bson.M{"$exists": true}},
+	}).Decode(&awaiting)
+	if err != nil || len(awaiting.Inprog) > 0 {
+		t.Errorf("the server holds %d streamed checks: %v", len(awaiting.Inprog), err)
+	}
 }
 
 func TestFirestore(t *testing.T) {

@@ -79,6 +79,9 @@ func Connect(uri string) (*Database, error) {
 	// A stale read would pass a changed document as unchanged, so reads go to the primary.
 	settings := options.Client().ApplyURI(uri).SetReadPreference(readpref.Primary()).
 		SetAppName(strings.TrimSpace(fmt.Sprintf("%.90s %s", parsed.AppName, appNameOf(d.connectionID))))
+	// A request that waits for a server can miss the driver's news of it. A polling driver then asks again within half
+	// a second. A streaming one is silent for ten, which is longer than the first contact may take.
+	settings.SetServerMonitoringMode(options.ServerMonitoringModePoll)
 	concern := &writeconcern.WriteConcern{W: writeconcern.WCMajority}
 	if given := settings.WriteConcern; given != nil {
 		concern.Journal = given.Journal
