@@ -51,6 +51,7 @@ func (w *world) undoWrongDelivery() {
 	changes := fmt.Sprintf("changes%d.json%s", w.values, []string{"", ".gz", ".zst"}[w.random.IntN(3)])
 	w.runAnswering([][]string{append(w.commands()[0], "--changes", w.path(changes))}, true)
 	w.insist("undo", changes)
+	w.oracle.noteOutsideWrite()
 	w.checkWithdrawn(p)
 }
 

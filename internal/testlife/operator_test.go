@@ -385,7 +385,7 @@ func (w *world) runSecondJob() {
 	}
 	w.unsettled = false
 	w.oracle.apply(other)
-	w.oracle.outsideAt = w.oracle.clock
+	w.oracle.noteOutsideWrite()
 	w.compare()
 }
 

@@ -99,6 +99,12 @@ func (o *oracle) mend(p *part, r record) {
 	}
 }
 
+// noteOutsideWrite is for another job, and for an undo. After either, a file that is delivered again is loaded again.
+func (o *oracle) noteOutsideWrite() {
+	o.clock++
+	o.outsideAt = o.clock
+}
+
 func (o *oracle) empty() {
 	clear(o.docs)
 	clear(o.writtenAt)
