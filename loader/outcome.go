@@ -24,7 +24,6 @@ type outcome struct {
 	waitedFor      string
 	compared       Compare
 	comparedReason string
-	isRefused      bool // by the checks of a prune, so that no file counts as loaded
 }
 
 type fileOutcome struct {
@@ -87,7 +86,7 @@ func (r *run) summarize() (_ *Summary, err error) {
 	}
 	s.Seconds = time.Since(r.outcome.started).Seconds()
 	for _, f := range r.outcome.files {
-		s.Files = append(s.Files, f.summary(r.outcome.isRefused))
+		s.Files = append(s.Files, f.summary())
 	}
 	if s.Read > 0 {
 		s.WaitedFor = r.outcome.waitedFor
@@ -125,7 +124,7 @@ func emptySummary(target Target) *Summary {
 	return &Summary{Files: []*FileSummary{}, Target: target.String()}
 }
 
-func (f fileOutcome) summary(isRefused bool) *FileSummary {
+func (f fileOutcome) summary() *FileSummary {
 	s := &FileSummary{
 		Name:           f.file.Name,
 		Index:          f.file.Index,
@@ -142,7 +141,7 @@ func (f fileOutcome) summary(isRefused bool) *FileSummary {
 	switch {
 	case f.isWithdrawn:
 		s.Status = StatusWithdrawn
-	case isFinished && !isRefused:
+	case isFinished:
 		s.Status = StatusLoaded
 	}
 	return s

@@ -30,7 +30,6 @@ func (r *run) loadAndPrune(ctx, stopping context.Context, w *writing, claimed *c
 	}
 	if r.job.task != verifying {
 		if err := pruner.Judge(r.pruneLimits(claimed)); err != nil {
-			r.outcome.isRefused = true
 			return err
 		}
 		if pruner.IsBlocked() {

@@ -27,7 +27,7 @@ func Run(ctx context.Context, target Target, job Job) (*Summary, error) {
 	err = r.load(ctx, stopping, abort)
 	summary, closeErr := r.summarize()
 	summary.Question, _ = errors.AsType[*Question](err)
-	if usage, ok := errors.AsType[*UsageError](err); ok && summary.Written > 0 && !job.DryRun && !r.outcome.isRefused {
+	if usage, ok := errors.AsType[*UsageError](err); ok && summary.Written > 0 && !job.DryRun {
 		err = usage.Err // too late to promise that nothing was written
 	}
 	return summary, cmp.Or(err, closeErr, r.outcome.incomplete(summary, job.AllowGaps))

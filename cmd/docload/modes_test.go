@@ -188,6 +188,15 @@ func TestPruneGuardsSurviveARetry(t *testing.T) {
 	})
 }
 
+func TestARefusedPruneCountsNothingAsWritten(t *testing.T) {
+	u := onMongo(t)
+	u.write("in/1.json", `{"k":1,"v":1}`, `{"k":1,"v":2}`)
+	u.write("in/2.json", `{"k":2}`, `{"k":3}`)
+	u.load(exitOK, "in", "--id", "k", "--prune")
+	u.ok(os.Remove(u.path("in/2.json")))
+	u.load(exitUsage, "in", "--id", "k", "--prune", "--max-prune", "100%").counts(0, 0, 0, 0).says("--force")
+}
+
 func TestRefusedPruneLeavesAShrunkFileUnfinished(t *testing.T) {
 	u := onMongo(t)
 	u.write("a.json", records(`{"n":%d}`, 1, 30)...)

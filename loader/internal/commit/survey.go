@@ -22,7 +22,7 @@ func (c *Committer) survey(ctx context.Context, groups []*group) error {
 	}
 	for _, g := range groups {
 		hash := g.first.StoredAs().Hash
-		if g.write.Op == 0 && g.rest == nil && !c.deferred.MayHave(hash) {
+		if !g.changesDocument() && !c.deferred.MayHave(hash) {
 			continue
 		}
 		c.deferred.Add(hash)
@@ -31,4 +31,15 @@ func (c *Committer) survey(ctx context.Context, groups []*group) error {
 		}
 	}
 	return nil
+}
+
+// changesDocument also holds where a later record takes the change back. No write is needed then, but the records count
+// as written, which none may before the whole change is judged.
+func (g *group) changesDocument() bool {
+	for r := range g.records() {
+		if r.IsWritten() {
+			return true
+		}
+	}
+	return false
 }
