@@ -168,10 +168,21 @@ func TestAnOddRowStaysARejectWhileItIsMarked(t *testing.T) {
 	u := onMongo(t)
 	u.write("a.csv", "name,kg", "Ash,1", "Elm,2,surplus", "Oak,3", "Fir,4", ",10.00")
 	u.load(exitIncomplete, "a.csv").counts(3, 0, 0, 2)
-	u.editRejects(".csv", strings.NewReplacer(",surplus", "", "10.00", "10")) // as a spreadsheet saves it
+	u.editRejects(".csv", strings.NewReplacer(",surplus", "", "10.00", "10", "<no-record>", `"<no-record>",`)) // as a spreadsheet may
 	u.load(exitIncomplete, "docload-rejects").counts(1, 0, 0, 1).says("--odd-rows")
-	u.editRejects(".csv", strings.NewReplacer(",10,<no-record>", "Yew,10"))
+	u.editRejects(".csv", strings.NewReplacer(`,10,"<no-record>",`, "Yew,10"))
 	u.load(exitOK, "docload-rejects").counts(1, 1, 0, 0)
+}
+
+func TestAMarkInARecordsOwnTextIsText(t *testing.T) {
+	u := onMongo(t)
+	u.write("a.csv", "name,note,kg", `Ash,<no-record>,x`, "Elm,,2")
+	u.write("b.json", `{"kg":"x","note":"<second-table>"}`, `{"kg":3}`)
+	u.load(exitIncomplete, "a.csv", "b.json", "--type", "kg=int").counts(2, 0, 0, 2)
+	u.editRejects(".csv", strings.NewReplacer(",x", ",1"))
+	u.editRejects(".json", strings.NewReplacer(`"x"`, "4"))
+	u.load(exitOK, "docload-rejects", "--type", "kg=int")
+	u.db.Want(`{"name":"Ash","note":"<no-record>","kg":1}`, `{"name":"Elm","kg":2}`, `{"kg":3}`, `{"kg":4,"note":"<second-table>"}`)
 }
 
 func TestASecondTableIsLoadedFromItsRejectsOnlyOnRequest(t *testing.T) {

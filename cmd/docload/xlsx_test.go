@@ -76,6 +76,15 @@ func TestAFormulaWithoutItsValueIsMended(t *testing.T) {
 	u.run(3, "preview", "zero.xlsx").says("no saved value")
 }
 
+func TestASheetsOddRowStaysARejectWhileItIsMarked(t *testing.T) {
+	u := onMongo(t)
+	u.workbook("a.xlsx", `for row in (["tree", "kg"], ["Ash", 1], ["Elm", 2], ["Oak", 4], ["Total", 7]): sheet.append(row)`)
+	u.load(exitIncomplete, "a.xlsx").counts(3, 0, 0, 1)
+	u.load(exitIncomplete, "docload-rejects").counts(0, 0, 0, 1).says("delete that mark")
+	u.load(exitOK, "docload-rejects", "--odd-rows", "load")
+	u.db.Want(`{"tree":"Ash","kg":1}`, `{"tree":"Elm","kg":2}`, `{"tree":"Oak","kg":4}`, `{"tree":"Total","kg":7}`)
+}
+
 func TestBrokenWorkbooksAreRefused(t *testing.T) {
 	u := onMongo(t)
 	var huge bytes.Buffer

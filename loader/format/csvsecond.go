@@ -1,7 +1,6 @@
 package format
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 )
@@ -56,7 +55,7 @@ func (r *csvReader) cutSecondTable() []Record {
 	}
 	for start := fewestRows; start < len(rows)-1; start++ {
 		above := rows[start-1]
-		if rows[start].Line <= above.Line+1+int64(bytes.Count(above.Text, []byte("\n"))) {
+		if !followsEmptyLine(rows[start].Line, above.Line, string(above.Text)) {
 			continue
 		}
 		header := start

@@ -195,7 +195,7 @@ func (s survey) belowLabels() int {
 		case row.isTitle():
 		case isLabelled(row):
 			labels++
-		case labels == 0 || !s.isFull(row) || !row.followsEmptyLine(s.rows[i-1]):
+		case labels == 0 || !s.isFull(row) || !followsEmptyLine(row.line, s.rows[i-1].line, strings.Join(s.rows[i-1].cells, "")):
 			return 0
 		default:
 			if overFigures, _ := s.against(i); overFigures || labels > 1 || s.width > 2 {
@@ -215,8 +215,9 @@ func isLabelled(row surveyedRow) bool {
 		!strings.HasSuffix(row.cells[1], ":") && strings.Join(row.cells[2:], "") == ""
 }
 
-func (r surveyedRow) followsEmptyLine(above surveyedRow) bool {
-	return r.line > above.line+1+int64(strings.Count(strings.Join(above.cells, ""), "\n"))
+// followsEmptyLine reports whether there is a gap between a line and the row above, whose text may have line breaks.
+func followsEmptyLine(line, lineAbove int64, textAbove string) bool {
+	return line > lineAbove+1+int64(strings.Count(textAbove, "\n"))
 }
 
 // bestSurvey prefers the delimiter that cuts the header, then the one that cuts most rows as it does that.

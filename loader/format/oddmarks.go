@@ -3,7 +3,6 @@ package format
 import (
 	"bytes"
 	"errors"
-	"regexp"
 	"slices"
 )
 
@@ -13,9 +12,6 @@ const (
 	noRecordMark    = "<no-record>"
 	secondTableMark = "<second-table>"
 )
-
-// markedCell matches a mark and the byte that parts it from the row. A spreadsheet may have put it in quotes.
-var markedCell = regexp.MustCompile(`.("<(no-record|second-table)>"|<(no-record|second-table)>)`)
 
 // markOf returns nothing for a row that is rejected for another cause.
 func markOf(cause error) string {
@@ -36,7 +32,7 @@ type oddGroupError struct {
 
 func (e oddGroupError) Unwrap() error { return e.error }
 
-// marksOf returns the marks of a rejected record's rows, by their numbers from 1.
+// marksOf returns the marks of a rejected group's rows, by their numbers from 1. A stray row is a group of one.
 func marksOf(cause error) map[int]string {
 	if group, isGroup := errors.AsType[oddGroupError](cause); isGroup {
 		return group.marks
@@ -54,6 +50,24 @@ func (l *Layout) withMark(saved []byte, mark string) []byte {
 	return slices.Concat(saved, []byte{l.delimiter}, []byte(mark))
 }
 
+// withoutMark undoes withMark. The layout is that of the file of rejects, in which a sheet's rows are JSON.
+func (l *Layout) withoutMark(saved []byte, mark string) (row []byte, wasMarked bool) {
+	if !bytes.Contains(saved, []byte(mark)) {
+		return saved, false
+	}
+	if l.delimiter == 0 {
+		row, wasMarked = bytes.CutSuffix(bytes.TrimSpace(saved), []byte(" "+mark+"}"))
+		return slices.Concat(row, []byte("}")), wasMarked
+	}
+	// A spreadsheet may have put the mark in quotes, and added empty cells.
+	delimiter := string(l.delimiter)
+	filled := bytes.TrimRight(saved, delimiter+spaces)
+	if row, wasMarked = bytes.CutSuffix(filled, []byte(delimiter+`"`+mark+`"`)); wasMarked {
+		return row, true
+	}
+	return bytes.CutSuffix(filled, []byte(delimiter+mark))
+}
+
 const (
 	markRemedy = "; delete the row, or delete that mark to load it"
 
@@ -69,11 +83,15 @@ type markedRows struct {
 
 func (r markedRows) Next() (Record, error) {
 	record, err := r.Reader.Next()
-	isSecond := bytes.Contains(record.Text, []byte(secondTableMark))
+	row, isSecond := r.Layout().withoutMark(record.Text, secondTableMark)
+	isMarked := isSecond
+	if !isSecond {
+		row, isMarked = r.Layout().withoutMark(record.Text, noRecordMark)
+	}
 	switch {
-	case !isSecond && !bytes.Contains(record.Text, []byte(noRecordMark)):
+	case !isMarked:
 	case r.oddRows == OddRowsLoad:
-		record.Text = markedCell.ReplaceAll(record.Text, nil)
+		record.Text = row
 	case isSecond:
 		record.Err = errMarkedSecond
 	case r.oddRows == OddRowsSkip:

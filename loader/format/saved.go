@@ -11,10 +11,10 @@ import (
 
 // AsSaved returns the text of a record that is rejected for a cause, as it stands in a file between the Head and the Tail.
 func (l *Layout) AsSaved(text []byte, cause error) (saved []byte) {
-	marks := marksOf(cause)
 	if !l.IsGrouped {
-		return l.withMark(l.asText(text), marks[1])
+		return l.withMark(l.asText(text), markOf(cause))
 	}
+	marks := marksOf(cause)
 	for number, row := range frames.All(text) {
 		if number > 1 {
 			saved = append(saved, l.Separator...)

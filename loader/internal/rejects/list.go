@@ -4,10 +4,12 @@ import (
 	"bufio"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"os"
 	"strings"
 
 	"github.com/docload/docload/internal/idbase"
+	"github.com/docload/docload/loader/format"
 	"github.com/docload/docload/loader/history"
 )
 
@@ -47,6 +49,7 @@ type listLine struct {
 }
 
 func newListLine(origin Origin, reject Reject, hash string) listLine {
+	_, isPart := errors.AsType[*format.PartError](reject.Cause)
 	return listLine{
 		File:       origin.Name,
 		Reject:     reject.Reject,
@@ -57,7 +60,7 @@ func newListLine(origin Origin, reject Reject, hash string) listLine {
 		Quoting:    origin.Layout.Quoting,
 		Original:   origin.Link,
 		IsUnsaved:  reject.Data == nil,
-		IsPart:     reject.IsPart,
+		IsPart:     isPart,
 	}
 }
 

@@ -42,7 +42,6 @@ type Reject struct {
 	Record int64
 	Digest uint64
 	Data   []byte // nil if it was too long to keep
-	IsPart bool   // see format.PartError
 	Cause  error
 }
 

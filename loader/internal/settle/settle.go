@@ -4,7 +4,6 @@ package settle
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -13,7 +12,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/docload/docload/loader/document"
-	"github.com/docload/docload/loader/format"
 	"github.com/docload/docload/loader/history"
 	"github.com/docload/docload/loader/internal/ledger"
 	"github.com/docload/docload/loader/internal/pipeline"
@@ -133,13 +131,11 @@ func (a *Accounts) saveRejects(origin rejects.Origin, records []record.Record) (
 		if first == nil {
 			first = &reject
 		}
-		_, isPart := errors.AsType[*format.PartError](r.Err)
 		if err := a.rejects.Save(origin, rejects.Reject{
 			Reject: reject,
 			Record: r.Number,
 			Digest: r.Digest,
 			Data:   r.Data,
-			IsPart: isPart,
 			Cause:  r.Err,
 		}); err != nil {
 			return nil, err
