@@ -150,8 +150,8 @@ func measureLargePrune(b *bench) result {
 		t, summary := b.load(d.url, b.make(lines("after.json", keys, record)), "--prune")
 		return result{
 			ours:   t,
-			missed: t.peakMB >= 512 || summary.Pruned != stale,
-			note:   fmt.Sprintf("pruned %d; aim: under 512 MB", summary.Pruned),
+			missed: t.peakMB >= 128 || summary.Pruned != stale,
+			note:   fmt.Sprintf("pruned %d; aim: under 128 MB", summary.Pruned),
 		}
 	})
 }

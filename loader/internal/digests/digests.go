@@ -14,6 +14,7 @@ import (
 	"github.com/docload/docload/loader/internal/client"
 	"github.com/docload/docload/loader/internal/ledger"
 	"github.com/docload/docload/loader/internal/record"
+	"github.com/docload/docload/loader/internal/spool"
 )
 
 // Settings are what one job's digests stand for.
@@ -38,7 +39,7 @@ type Digests struct {
 	isWhole bool
 	// touched has the keys whose earlier entries may no longer be true.
 	touched bloom.Filter
-	added   shelves // by the hashes of their keys
+	added   spool.Shelves // by the hashes of their keys
 	scratch []byte
 }
 
@@ -100,7 +101,7 @@ func (d *Digests) Remember(records []record.Record) error {
 			continue
 		}
 		d.scratch = appendEntry(d.scratch[:0], r)
-		if err := d.added.add(r.Hash, d.scratch); err != nil {
+		if err := d.added.Add(r.Hash, d.scratch); err != nil {
 			return err
 		}
 	}
@@ -118,7 +119,7 @@ func (d *Digests) HasEveryID() bool {
 // EachID calls visit with each document that was stored when the run began, but only with its ID.
 func (d *Digests) EachID(ctx context.Context, visit func(doc []byte) error) error {
 	var buffer, doc []byte
-	for number := range shelfCount {
+	for number := range spool.ShelfCount {
 		entries, err := d.earlier.shelf(number, &buffer)
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return err
@@ -142,7 +143,7 @@ func (d *Digests) hashOf(e entry) uint64 {
 
 // Close removes the temporary files.
 func (d *Digests) Close() {
-	d.added.file.Close()
+	d.added.Close()
 	if d.earlier != nil {
 		d.earlier.disk.Close()
 	}

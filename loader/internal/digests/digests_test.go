@@ -12,6 +12,7 @@ import (
 
 	"github.com/docload/docload/loader/document"
 	"github.com/docload/docload/loader/internal/record"
+	"github.com/docload/docload/loader/internal/spool"
 )
 
 func entryFor(text string) entry {
@@ -21,20 +22,20 @@ func entryFor(text string) entry {
 // Entries pass through the shelves, their file and a table, in memory or on disk, and are all found again.
 func TestEveryEntryIsFound(t *testing.T) {
 	for _, claimedBytes := range []int64{0, mostBytesInMemory + 1} {
-		random, added := rand.New(rand.NewPCG(1, 2)), &shelves{}
-		defer added.file.Close()
+		random, added := rand.New(rand.NewPCG(1, 2)), &spool.Shelves{}
+		defer added.Close()
 		var texts []string
 		for n := range 30_000 {
 			texts = append(texts, fmt.Sprint(n, strings.Repeat("x", random.IntN(600))))
-			if e := entryFor(texts[n]); added.add(e.rank(), e) != nil {
+			if e := entryFor(texts[n]); added.Add(e.rank(), e) != nil {
 				t.Fatal("it was not added")
 			}
 		}
 		table := newTable(int64(len(texts)), claimedBytes)
 		defer table.disk.Close()
 		var buffer []byte
-		for number := range shelfCount {
-			entries, err := added.take(number, &buffer)
+		for number := range spool.ShelfCount {
+			entries, err := added.Take(number, &buffer)
 			sorted := slices.SortedFunc(entriesIn(entries), func(a, b entry) int { return cmp.Compare(a.rank(), b.rank()) })
 			if err = cmp.Or(err, table.add(slices.Concat(sorted...), func(entry) {})); err != nil {
 				t.Fatal(err)

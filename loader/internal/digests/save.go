@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/docload/docload/loader/internal/ledger"
+	"github.com/docload/docload/loader/internal/spool"
 )
 
 // Save follows the run's last write. It stores the entries that are true now.
@@ -14,15 +15,15 @@ func (d *Digests) Save(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	byRank := &shelves{}
-	defer byRank.file.Close()
+	byRank := &spool.Shelves{}
+	defer byRank.Close()
 	if err := d.takeLastOfEachKey(byRank); err != nil {
 		return err
 	}
 	return d.ledger.SaveDigests(ctx, ledger.Digests{Settings: d.settings.Hash, Documents: count},
 		func(add func([]byte) error) error {
 			var m merging
-			for number := range shelfCount {
+			for number := range spool.ShelfCount {
 				if err := m.merge(d, byRank, number, add); err != nil {
 					return err
 				}
@@ -32,11 +33,11 @@ func (d *Digests) Save(ctx context.Context) error {
 }
 
 // takeLastOfEachKey moves the added entries, but for those that a later one has outdated.
-func (d *Digests) takeLastOfEachKey(byRank *shelves) error {
+func (d *Digests) takeLastOfEachKey(byRank *spool.Shelves) error {
 	var buffer []byte
 	last := map[uint64]entry{}
-	for number := range shelfCount {
-		entries, err := d.added.take(number, &buffer)
+	for number := range spool.ShelfCount {
+		entries, err := d.added.Take(number, &buffer)
 		if err != nil {
 			return err
 		}
@@ -45,7 +46,7 @@ func (d *Digests) takeLastOfEachKey(byRank *shelves) error {
 			last[d.hashOf(e)] = e
 		}
 		for _, e := range last {
-			if err := byRank.add(e.rank(), e); err != nil {
+			if err := byRank.Add(e.rank(), e); err != nil {
 				return err
 			}
 		}
@@ -65,8 +66,8 @@ type rankedEntry struct {
 }
 
 // merge calls add with one shelf's added entries, and its earlier ones that still hold, in order.
-func (m *merging) merge(d *Digests, byRank *shelves, number int, add func([]byte) error) error {
-	added, err := byRank.take(number, &m.added)
+func (m *merging) merge(d *Digests, byRank *spool.Shelves, number int, add func([]byte) error) error {
+	added, err := byRank.Take(number, &m.added)
 	var earlier []byte
 	if err == nil && d.earlier != nil {
 		earlier, err = d.earlier.shelf(number, &m.earlier)

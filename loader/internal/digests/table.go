@@ -31,7 +31,7 @@ type table struct {
 }
 
 func newTable(entries, bytes int64) *table {
-	t := &table{bits: min(max(bits.Len64(uint64(entries))-2, shelfBits), mostBucketBits), isOnDisk: bytes > mostBytesInMemory}
+	t := &table{bits: min(max(bits.Len64(uint64(entries))-2, spool.ShelfBits), mostBucketBits), isOnDisk: bytes > mostBytesInMemory}
 	t.ends = make([]int64, 0, 1<<t.bits)
 	if !t.isOnDisk {
 		t.memory = make([]byte, 0, max(bytes, 0))
@@ -82,7 +82,7 @@ func (t *table) buckets(first, last int, buffer *[]byte) ([]byte, error) {
 
 // shelf returns the entries whose ranks begin with a byte.
 func (t *table) shelf(number int, buffer *[]byte) ([]byte, error) {
-	each := 1 << (t.bits - shelfBits)
+	each := 1 << (t.bits - spool.ShelfBits)
 	return t.buckets(number*each, (number+1)*each-1, buffer)
 }
 

@@ -93,21 +93,23 @@ func (p *Pruner) ScanKeys(ctx context.Context, visit func(doc []byte) error) err
 
 // FindStale follows the last record. It keeps the IDs of the documents that are in none of the files.
 func (p *Pruner) FindStale(ctx context.Context, keys Keys) error {
-	p.kept.sort()
 	var key []byte
-	err := keys(ctx, func(doc []byte) (err error) {
+	err := keys(ctx, func(doc []byte) error {
 		p.stored++
-		key, err = p.keying.AppendStoredKey(key[:0], doc)
-		hash := p.keying.Hash(key)
-		if err == nil && p.kept.has(hash) {
+		key, _ = p.keying.AppendStoredKey(key[:0], doc) // with no key it is nobody's
+		return p.kept.ask(p.keying.Hash(key), document.ReadField(doc[4:]).Raw)
+	})
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	return p.kept.answer(ctx, func(hash uint64, id []byte, isKept bool) error {
+		if isKept { // so a collision can only spare a document
 			return nil
 		}
 		p.stale++
-		_, err = p.staleIDs.Append(document.ReadField(doc[4:]).Raw, binary.LittleEndian.AppendUint64(nil, hash))
+		_, err := p.staleIDs.Append(id, binary.LittleEndian.AppendUint64(nil, hash))
 		return err
 	})
-	p.kept = keySet{}
-	return cmp.Or(context.Cause(ctx), err)
 }
 
 // Limits say what is suspect in a delivery.
@@ -183,5 +185,8 @@ func (p *Pruner) FinishFiles() {
 	}
 }
 
-// Close removes the temporary file.
-func (p *Pruner) Close() { p.staleIDs.Close() }
+// Close removes the temporary files.
+func (p *Pruner) Close() {
+	p.kept.close()
+	p.staleIDs.Close()
+}

@@ -58,7 +58,6 @@ func (s *Searcher) Own(file File) {
 // Sweep follows the last file. It deletes the surplus documents, and then finishes their files.
 func (s *Searcher) Sweep(ctx, stopping context.Context, count func(documents int)) error {
 	if s.isOpen {
-		s.owned.sort()
 		if err := s.FindStale(stopping, s.scanOwned); err != nil {
 			return err
 		}
@@ -74,10 +73,22 @@ func (s *Searcher) Sweep(ctx, stopping context.Context, count func(documents int
 }
 
 func (s *Searcher) scanOwned(ctx context.Context, visit func(doc []byte) error) error {
-	return s.ScanKeys(ctx, func(doc []byte) error {
-		if !s.owned.has(s.keying.Hash(document.LocalID(document.ID(doc)).Data)) {
+	err := s.ScanKeys(ctx, func(doc []byte) error {
+		return s.owned.ask(s.keying.Hash(document.LocalID(document.ID(doc)).Data), doc)
+	})
+	if err != nil {
+		return err
+	}
+	return s.owned.answer(ctx, func(_ uint64, doc []byte, isOwned bool) error {
+		if !isOwned {
 			return nil
 		}
 		return visit(doc)
 	})
+}
+
+// Close removes the temporary files.
+func (s *Searcher) Close() {
+	s.owned.close()
+	s.Pruner.Close()
 }
