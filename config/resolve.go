@@ -109,7 +109,7 @@ func (s *Settings) readEnvironment(command Command, flags *pflag.FlagSet, source
 		case !hasFlag && variable == "":
 			open[setting.Name] = setting
 		case setting.value.assignments != nil:
-			setting.value = setting.value.beneathGiven()
+			setting.value = setting.value.mergingWithGiven()
 			open[setting.Name] = setting
 		}
 	}

@@ -173,36 +173,47 @@ func assignments(target *[]string, split func(string) []string) setter {
 	return s
 }
 
-// beneathGiven returns a setter for the job file, once a flag or a variable has given some assignments. So one --type
+// mergingWithGiven returns a setter for the job file, once a flag or a variable has given some assignments. So one --type
 // does not drop all the file's other types.
-func (s setter) beneathGiven() setter {
+func (s setter) mergingWithGiven() setter {
 	given := slices.Clone(*s.assignments)
 	var inFile []string
 	return setter{isList: true, set: func(text string) error {
 		*s.assignments = inFile
 		err := s.set(text)
 		inFile = *s.assignments
-		*s.assignments = overruled(inFile, given)
+		*s.assignments = mergeByPath(inFile, given)
 		return err
 	}}
 }
 
-// overruled puts each given assignment in the place of the file's to that path, as later ones may depend on it.
-// The other given ones come last.
-func overruled(inFile, given []string) (merged []string) {
-	isPlaced := map[string]bool{}
+// mergeByPath puts each given assignment in the place of the file's to that path, as later ones may depend on it.
+// One to a new path goes before the next that was given, which may depend on it, or else last.
+func mergeByPath(inFile, given []string) (merged []string) {
+	isInFile := map[string]bool{}
+	for _, own := range inFile {
+		isInFile[pathOf(own)] = true
+	}
+	instead := map[string][]string{}
+	var unplaced []string
+	for _, assignment := range given {
+		unplaced = append(unplaced, assignment)
+		if path := pathOf(assignment); isInFile[path] {
+			instead[path] = append(instead[path], unplaced...)
+			unplaced = nil
+		}
+	}
 	for _, own := range inFile {
 		path := pathOf(own)
-		instead := slices.DeleteFunc(slices.Clone(given), func(other string) bool { return pathOf(other) != path })
-		switch {
-		case len(instead) == 0:
+		replacements, isReplaced := instead[path]
+		if !isReplaced {
 			merged = append(merged, own)
-		case !isPlaced[path]:
-			merged = append(merged, instead...)
+			continue
 		}
-		isPlaced[path] = true
+		merged = append(merged, replacements...)
+		instead[path] = nil // the file may assign to it twice
 	}
-	return append(merged, slices.DeleteFunc(slices.Clone(given), func(other string) bool { return isPlaced[pathOf(other)] })...)
+	return append(merged, unplaced...)
 }
 
 func pathOf(assignment string) string {
