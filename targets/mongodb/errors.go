@@ -151,7 +151,8 @@ func noServer(selection topology.ServerSelectionError) error {
 		}
 		causes = append(causes, server.Addr.String()+": "+cause)
 	}
-	return fmt.Errorf("no primary can be reached (%s); check the address, tls and replicaSet", strings.Join(causes, "; "))
+	return fmt.Errorf("no primary can be reached (%s); check that the server is running, and the address, tls and replicaSet",
+		strings.Join(causes, "; "))
 }
 
 // concernError is for writes that were applied but may not last.

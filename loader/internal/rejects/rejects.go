@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path"
 	"path/filepath"
@@ -200,10 +199,7 @@ func (p *pair) write(layout *format.Layout, text []byte, line listLine) error {
 		if p.length == 0 {
 			before = layout.Head
 		}
-		if _, err := p.records.Seek(p.length, io.SeekStart); err != nil {
-			return err
-		}
-		if _, err := p.records.Write(append(append([]byte(before), text...), layout.Tail...)); err != nil {
+		if _, err := p.records.WriteAt(append(append([]byte(before), text...), layout.Tail...), p.length); err != nil {
 			return err
 		}
 		p.length += int64(len(before) + len(text))
