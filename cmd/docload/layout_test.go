@@ -174,6 +174,14 @@ func TestAnOddRowStaysARejectWhileItIsMarked(t *testing.T) {
 	u.load(exitOK, "docload-rejects").counts(1, 1, 0, 0)
 }
 
+func TestALabelledTotalIsLoadedOnceItsMarkIsGone(t *testing.T) {
+	u := onMongo(t)
+	u.write("a.csv", "name,kg", "Ash,1", "Total,6")
+	u.load(exitIncomplete, "a.csv").counts(1, 0, 0, 1)
+	u.editRejects(".csv", strings.NewReplacer(",<no-record>", ""))
+	u.load(exitOK, "docload-rejects").counts(1, 0, 0, 0)
+}
+
 func TestAMarkInARecordsOwnTextIsText(t *testing.T) {
 	u := onMongo(t)
 	u.write("a.csv", "name,note,kg", `Ash,<no-record>,x`, "Elm,,2")

@@ -19,6 +19,8 @@ type oddRows struct {
 	header  []byte
 	figures []bool // by column: nearly all its cells are numbers or dates
 	scratch Scratch
+	// isBelowTotals says that the row before was one of totals, or a note under that.
+	isBelowTotals bool
 
 	// The rest is what the sample has shown.
 	byLine           map[int64]error // the rows of units, and of sums with no label
@@ -30,11 +32,13 @@ type oddRows struct {
 
 // at returns why the sample has shown that a line holds no record, or nil.
 func (o *oddRows) at(line int64) error {
-	if o.secondTable > 0 && line >= o.secondTable {
+	if o.isInSecondTable(line) {
 		return o.errInSecondTable
 	}
 	return o.byLine[line]
 }
+
+func (o *oddRows) isInSecondTable(line int64) bool { return o.secondTable > 0 && line >= o.secondTable }
 
 func (o *oddRows) isHeader(row Record) bool {
 	return len(row.Text) == len(o.header) && bytes.EqualFold(row.Text, o.header)
@@ -53,15 +57,15 @@ const (
 	errHeader oddRowError = "the row repeats the header" + oddRowRemedy
 )
 
-// judgeRow refuses an odd row, or leaves it out.
+// judgeRow refuses an odd row, or leaves it out. In a file of rejects only a mark makes a row odd.
 func (r *csvReader) judgeRow(record Record) Record {
-	if record.Err != nil || r.options.OddRows == OddRowsLoad || !r.mayBeOdd(record) {
+	if record.Err != nil || r.options.OddRows == OddRowsLoad || r.options.IsRejects || !r.mayBeOdd(record) {
 		return record
 	}
 	record.Text = bytes.Clone(record.Text)
-	record.Err = r.whyOdd(record, r.peek)
+	record.Err = r.passOddRow(record, r.peek)
 	// A second table may have any number of rows, and is too much to leave out in silence.
-	if record.Err != nil && r.options.OddRows == OddRowsSkip && record.Err != r.odd.errInSecondTable {
+	if record.Err != nil && r.options.OddRows == OddRowsSkip && !r.odd.isInSecondTable(record.Line) {
 		record.Err = ErrLeftOut
 	}
 	return record
@@ -74,7 +78,7 @@ func (r *csvReader) mayBeOdd(row Record) bool {
 		at++
 	}
 	switch start := row.Text[at:]; {
-	case r.odd.at(row.Line) != nil, r.odd.isHeader(row):
+	case r.odd.isBelowTotals, r.odd.at(row.Line) != nil, r.odd.isHeader(row):
 		return true
 	case r.odd.firstSums != nil && at > 0 && r.beginsEmpty(row):
 		return true
@@ -112,6 +116,13 @@ func hasLabel(cell []byte, words []string) bool {
 	return false
 }
 
+// passOddRow is whyOdd for the rows that may be odd, in their order.
+func (r *csvReader) passOddRow(row Record, next func() (Record, bool)) error {
+	why := r.whyOdd(row, next)
+	r.odd.isBelowTotals = why == errTotals
+	return why
+}
+
 // whyOdd returns nil for a record. It asks for the next row only if that decides.
 //
 //	the first filled cell                     the other cells                     the row
@@ -120,6 +131,8 @@ func hasLabel(cell []byte, words []string) bool {
 //	likewise, and there is no other text      hold figures                        is odd if it is the last
 //	is other text, among figures              hold no text where others do        is odd
 //	is a figure, after an empty cell          hold sums                           is odd if it is the last
+//	is such a figure, just below totals       hold no text                        is odd
+//	is other text, just below totals          are empty                           is odd if only notes follow
 func (r *csvReader) whyOdd(row Record, next func() (Record, bool)) error {
 	odd := &r.odd
 	if err := odd.at(row.Line); err != nil {
@@ -155,8 +168,9 @@ func (r *csvReader) whyOdd(row Record, next func() (Record, bool)) error {
 	case odd.figures[first] && isLabelled:
 	case words > 0:
 		return nil
+	case odd.isBelowTotals && (r.isUnlabelled(row) || figures == 0 && !isFigure(label) && r.isNote(next())):
 	case odd.firstSums != nil && r.exceedsFirstSums(row):
-		if r.isFullRow(next()) {
+		if r.mayBeRecord(next()) {
 			return nil
 		}
 	case odd.figures[first]:
@@ -165,16 +179,22 @@ func (r *csvReader) whyOdd(row Record, next func() (Record, bool)) error {
 		}
 	case !isLabelled || figures == 0:
 		return nil
-	case textColumns == 0 && hasLabel(label, totalWords) && r.isFullRow(next()):
+	case textColumns == 0 && hasLabel(label, totalWords) && r.mayBeRecord(next()):
 		return nil
 	}
 	return errTotals
 }
 
-// isFullRow reports whether there is a row, and it is neither a note nor a total.
-func (r *csvReader) isFullRow(row Record, exists bool) bool {
-	label, rest, _ := bytes.Cut(row.Text, []byte{r.cells.delimiter})
-	return exists && !r.cells.isEmpty(rest) && !isTotalLabel(bytes.Trim(label, `"`))
+// isNote reports whether a row fills only its first cell. It also holds past the table's end.
+func (r *csvReader) isNote(row Record, exists bool) bool {
+	_, rest, _ := bytes.Cut(row.Text, []byte{r.cells.delimiter})
+	return !exists || r.odd.isInSecondTable(row.Line) || r.cells.isEmpty(rest)
+}
+
+// mayBeRecord reports whether the table has this row, and it is neither a note nor a total.
+func (r *csvReader) mayBeRecord(row Record, exists bool) bool {
+	label, _, _ := bytes.Cut(row.Text, []byte{r.cells.delimiter})
+	return !r.isNote(row, exists) && !isTotalLabel(bytes.Trim(label, `"`))
 }
 
 // isFigure reports whether a cell begins as a number or a date does.

@@ -26,7 +26,7 @@ func (r *csvReader) findOddRows(table []Record, found []*evidence, known map[str
 	r.findSums(table)
 	for i, row := range table {
 		next := func() (Record, bool) { return table[min(i+1, len(table)-1)], i+1 < len(table) }
-		switch isOdd := r.mayBeOdd(row) && r.whyOdd(row, next) != nil; {
+		switch isOdd := r.mayBeOdd(row) && r.passOddRow(row, next) != nil; {
 		case isOdd && !hasOdd:
 			rest = slices.Clone(table[:i])
 			hasOdd = true
@@ -34,6 +34,7 @@ func (r *csvReader) findOddRows(table []Record, found []*evidence, known map[str
 			rest = append(rest, row)
 		}
 	}
+	r.odd.isBelowTotals = false // the rows are read again from the first
 	return rest, hasOdd
 }
 

@@ -16,7 +16,7 @@ type columnSums struct {
 	terms       []int // that are not 0
 }
 
-// findSums looks for a last row that has no label, and the sums of the columns. Only notes may follow it. In a table that
+// findSums looks for a row that has no label, and the sums of the columns. No complete record may follow it. In a table that
 // is longer than its sample it can only prepare for that row.
 func (r *csvReader) findSums(table []Record) {
 	const enoughToExceed = 200
@@ -27,12 +27,11 @@ func (r *csvReader) findSums(table []Record) {
 		return
 	}
 	for last := len(table) - 1; last >= max(len(table)-mostOddRows, 0); last-- {
-		row := table[last]
-		if r.isUnlabelled(row) && r.equalsSums(row, table[:last]) {
+		switch row := table[last]; {
+		case r.hasGap(row) && r.equalsSums(row, table[:last]):
 			r.odd.add(row, errTotals)
 			return
-		}
-		if r.isFullRow(row, true) {
+		case !r.hasGap(row) && r.mayBeRecord(row, true):
 			return
 		}
 	}
@@ -43,15 +42,23 @@ func (r *csvReader) beginsEmpty(row Record) bool {
 	return len(text) > 0 && text[0] == r.cells.delimiter
 }
 
-// isUnlabelled reports whether a row has no words, and leaves empty a column that most rows fill.
+// hasGap reports whether a row leaves empty a column that most rows fill.
+func (r *csvReader) hasGap(row Record) bool {
+	cells := r.cellsOf(row)
+	return slices.ContainsFunc(r.columns, func(c *column) bool { return c.isFilled && c.isEmptyIn(cells) })
+}
+
+func (c *column) isEmptyIn(cells []string) bool {
+	return c.position >= len(cells) || cells[c.position] == ""
+}
+
+// isUnlabelled reports whether a row lacks all that could name a record: words, a key, and the first cell that most rows fill.
 func (r *csvReader) isUnlabelled(row Record) bool {
 	cells := r.cellsOf(row)
-	if slices.ContainsFunc(cells, func(cell string) bool { return r.kindOf(cell) == hasWords }) {
-		return false
-	}
-	return slices.ContainsFunc(r.columns, func(c *column) bool {
-		return c.isFilled && c.position < len(cells) && cells[c.position] == ""
-	})
+	first := slices.IndexFunc(r.columns, func(c *column) bool { return c.isFilled })
+	hasKey := slices.ContainsFunc(r.columns, func(c *column) bool { return r.options.isKey(c.path) && !c.isEmptyIn(cells) })
+	return first >= 0 && r.columns[first].isEmptyIn(cells) && !hasKey &&
+		!slices.ContainsFunc(cells, func(cell string) bool { return r.kindOf(cell) == hasWords })
 }
 
 func (r *csvReader) sumsOf(rows []Record) (all []columnSums) {
@@ -68,35 +75,37 @@ func (r *csvReader) sumsOf(rows []Record) (all []columnSums) {
 	return all
 }
 
-// equalsSums reports whether half a row's numbers or more are the sums of their columns. The others may be means.
+// equalsSums reports whether a row has the sums of the columns. With no label one sum is enough, as the other numbers may be
+// means. Otherwise each cell that it fills must be one.
 func (r *csvReader) equalsSums(row Record, above []Record) bool {
 	const rounding = 0.005 // the terms may be shown with fewer digits than were added
 	isSum := func(number, sum float64) bool { return math.Abs(number-sum) <= rounding*math.Abs(number) }
-	return slices.ContainsFunc(r.sumsOf(above), func(s columnSums) bool {
-		fitting, numbers := r.countFitting(row, s, isSum)
-		return fitting > 0 && 2*fitting >= numbers
-	})
+	needed := 1
+	if !r.isUnlabelled(row) {
+		needed = len(slices.DeleteFunc(r.cellsOf(row), func(cell string) bool { return r.kindOf(cell) == 0 }))
+	}
+	return r.countFitting(row, r.sumsOf(above), isSum) >= max(needed, 1)
 }
 
-// exceedsFirstSums asks that of all a row's numbers, as a counter alone soon exceeds the sum of its first values.
 func (r *csvReader) exceedsFirstSums(row Record) bool {
 	exceeds := func(number, sum float64) bool { return math.Abs(number) > math.Abs(sum) }
-	return r.isUnlabelled(row) && slices.ContainsFunc(r.odd.firstSums, func(s columnSums) bool {
-		fitting, numbers := r.countFitting(row, s, exceeds)
-		return fitting > 0 && fitting == numbers
-	})
+	return r.isUnlabelled(row) && r.countFitting(row, r.odd.firstSums, exceeds) > 0
 }
 
-// countFitting compares a row's numbers with the sums of their columns. A sum of very few terms may fit by chance.
-func (r *csvReader) countFitting(row Record, s columnSums, fits func(number, sum float64) bool) (fitting, numbers int) {
+// countFitting compares a row's numbers with the sums of their columns, by the decimal mark under which most fit.
+// A sum of very few terms may fit by chance.
+func (r *csvReader) countFitting(row Record, all []columnSums, fits func(number, sum float64) bool) (most int) {
 	const fewestTerms = 3
-	for i, number := range r.numbersIn(row, s.decimalMark) {
-		numbers++
-		if s.terms[i] >= fewestTerms && fits(number, s.sums[i]) {
-			fitting++
+	for _, s := range all {
+		fitting := 0
+		for i, number := range r.numbersIn(row, s.decimalMark) {
+			if s.terms[i] >= fewestTerms && fits(number, s.sums[i]) {
+				fitting++
+			}
 		}
+		most = max(most, fitting)
 	}
-	return fitting, numbers
+	return most
 }
 
 // numbersIn yields the numbers of a row but for zeros, each with its column.

@@ -69,10 +69,11 @@ func (l *Layout) withoutMark(saved []byte, mark string) (row []byte, wasMarked b
 }
 
 const (
-	markRemedy = "; delete the row, or delete that mark to load it"
+	markRemedy = "; delete that mark to load it"
 
 	errMarked       oddRowError      = "the row seemed to be no record, and is marked " + noRecordMark + markRemedy + oddRowRemedy
-	errMarkedSecond secondTableError = "the row seemed to be in a second table, and is marked " + secondTableMark + markRemedy
+	errMarkedSecond secondTableError = "the row seemed to be in a second table, and is marked " + secondTableMark +
+		markRemedy + ", or else delete the row"
 )
 
 // markedRows reads a file of rejects, and treats its marked rows as --odd-rows says.

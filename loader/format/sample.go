@@ -62,7 +62,11 @@ func (s *sampler) peek() (_ Record, exists bool) {
 
 // isUninferred reports whether a field is left as text: for --type, or because a key must not change its type.
 func (h Hints) isUninferred(path string) bool {
-	return path == document.IDField || slices.Contains(h.Key, path) || slices.Contains(h.Typed, path)
+	return h.isKey(path) || slices.Contains(h.Typed, path)
+}
+
+func (h Hints) isKey(path string) bool {
+	return path == document.IDField || slices.Contains(h.Key, path)
 }
 
 func (h Hints) agree(inferred map[string]string) (map[string]string, error) {

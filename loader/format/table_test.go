@@ -185,10 +185,22 @@ func TestOddRows(t *testing.T) {
 		{text: header + rows + "\nID,Name,KG\n" + rows, want: are(row, row, "line 5: the row repeats the header", row, row)},
 		{text: "note,year,n\n,2001,1\n,2002,2\n,2003,1\n,2004,4\n", want: are("{", "{", "{", `{"year":2004`)},
 		{text: header + rows + "1,Ash,4.5\n,,13.5\n" + rows, want: are(row, row, row, `{"kg":13.5`, row, row)},
+		{text: "id,qty,note\n101,1,x\n102,1,y\n103,1,z\n104,3,\n", want: are("{", "{", "{", `{"id":104`)},
+		{text: "day,eur,memo\n2031-01-01,1,x\n2031-01-02,2,y\n2031-01-03,2,z\n2031-01-04,5,\n", want: are("{", "{", "{", `{"day":"2031-01-04"`)},
+		{text: "name,_id,kg\nA,101,1\nB,102,1\nC,103,1\n,104,3\n", want: are("{", "{", "{", `{"_id":"104"`)},
+		{text: "name,a,b,c\nA,2,3,2\nB,3,4,6\nC,4,5,12\n,3,4,20\n", want: are("{", "{", "{", "line 5"+totals)},
+		{text: "name,kg,eur\nA,1,10\nB,2,20\nC,4,30\n,7,60\n,2.3,20\n", want: are(`{"name":"A","kg":1,`, "{", "{", "line 5"+totals, "line 6"+totals)},
+		{text: "name,kg,eur\nA,1,10\nB,2,20\nC,4,30\n,7,60\nSource: ours,2031,\n", want: are("{", "{", "{", "line 5"+totals, "{")},
+		{text: "name,kg\nA,1\nB,2\nTotal,3\n,\n* By weight,\nSource: ours\n", want: are("{", "{", "line 4"+totals, "line 6"+totals, "line 7"+totals)},
+		{text: "name,kg\nA,1\nSubtotal,1\nB,\nC,2\nD,\n", want: are("{", "line 3"+totals, `{"name":"B"}`, "{", `{"name":"D"}`)},
+		{text: "name,kg\nA,1\nB,2\nTotal,3\n\ncity,pop\nOslo,3\n", want: are("{", "{", "line 4"+totals, "line 6"+second, "line 7"+second)},
+		{text: "name,size\nA,1\nB,2\n\nC,3\nD,4\n\nE,XL\nF,5\n", want: are("{", "{", "{", "{", `{"name":"E"`, "{", "note: ")},
+		{text: "name,size\nA,1\nB,2\n\nC,3\nD,4\n\nyear,births\n2031,5\n", want: are("{", "{", "{", "{", "line 8"+second, "line 9"+second)},
+		{text: "name,kg\nA,1\nB,2\nC,3\n,6\nTotal,6\n", want: are("{", "{", "{", "line 5"+totals, "line 6"+totals)},
 		{text: "name,kg\nAsh,some\nElm,1\nOak,2\nFir,3\n", want: are(`{"name":"Ash","kg":"some"}`, "{", "{", "{", `note: column "kg" stays text because of line 2`)},
 	})
 	for last, want := range map[string]string{
-		"Total,10001,\n": totals, ",10001,-10001\n": totals, `"","10001",""` + "\n": totals, ",7,\n": `{"kg":7}`, ",10001,-1\n": `{"kg":10001`,
+		"Total,10001,\n": totals, ",10001,-10001\n": totals, `"","10001",""` + "\n": totals, ",7,\n": `{"kg":7}`, ",10001,-1\n": totals,
 	} {
 		late := read(t, strings.NewReader("name,kg,n\n"+strings.Repeat("Ash,1,-1\n", 10_001)+last), "x.csv", format.Options{}, format.Hints{})[10_001:]
 		if len(late) != 1 || !strings.Contains(late[0], want) {
