@@ -82,7 +82,7 @@ func TestAnAssignmentReplacesOnlyThatOfItsPath(t *testing.T) {
 			t.Fatal(err)
 		}
 		shape := append(s.Jobs, s)[0].Job.Shape
-		if !slices.Equal(shape.Types, []string{"a=int", "d=int", "b =string", "c=bool"}) || !slices.Equal(shape.Set, []string{"x=1", "y=2"}) {
+		if !slices.Equal(shape.Types, []string{"a=int", "b =string", "c=bool", "d=int"}) || !slices.Equal(shape.Set, []string{"x=1", "y=2"}) {
 			t.Errorf("%q gave %+v", text, shape)
 		}
 	}

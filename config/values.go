@@ -188,32 +188,21 @@ func (s setter) mergingWithGiven() setter {
 }
 
 // mergeByPath puts each given assignment in the place of the file's to that path, as later ones may depend on it.
-// One to a new path goes before the next that was given, which may depend on it, or else last.
+// The other given ones come last.
 func mergeByPath(inFile, given []string) (merged []string) {
-	isInFile := map[string]bool{}
-	for _, own := range inFile {
-		isInFile[pathOf(own)] = true
-	}
-	instead := map[string][]string{}
-	var unplaced []string
-	for _, assignment := range given {
-		unplaced = append(unplaced, assignment)
-		if path := pathOf(assignment); isInFile[path] {
-			instead[path] = append(instead[path], unplaced...)
-			unplaced = nil
-		}
-	}
+	isPlaced := map[string]bool{}
 	for _, own := range inFile {
 		path := pathOf(own)
-		replacements, isReplaced := instead[path]
-		if !isReplaced {
+		instead := slices.DeleteFunc(slices.Clone(given), func(other string) bool { return pathOf(other) != path })
+		switch {
+		case len(instead) == 0:
 			merged = append(merged, own)
-			continue
+		case !isPlaced[path]:
+			merged = append(merged, instead...)
 		}
-		merged = append(merged, replacements...)
-		instead[path] = nil // the file may assign to it twice
+		isPlaced[path] = true
 	}
-	return append(merged, unplaced...)
+	return append(merged, slices.DeleteFunc(slices.Clone(given), func(other string) bool { return isPlaced[pathOf(other)] })...)
 }
 
 func pathOf(assignment string) string {

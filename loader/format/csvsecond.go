@@ -53,7 +53,6 @@ func (r *csvReader) cutSecondTable() []Record {
 	if r.options.OddRows == OddRowsLoad || r.options.IsRejects {
 		return rows
 	}
-	hasEmptyLines := false // between its own records
 	for start := fewestRows; start < len(rows)-1; start++ {
 		above := rows[start-1]
 		if !followsEmptyLine(rows[start].Line, above.Line, string(above.Text)) {
@@ -63,38 +62,34 @@ func (r *csvReader) cutSecondTable() []Record {
 		for header < min(start+mostOddRows, len(rows)-2) && (surveyedRow{cells: r.cellsOf(rows[header])}).isTitle() {
 			header++
 		}
-		if r.isAnotherHeader(rows[:start], rows[header], rows[header+1:], hasEmptyLines) {
+		if r.isAnotherHeader(rows[:start], rows[header], rows[header+1:]) {
 			r.odd.secondTable = rows[start].Line
 			r.odd.errInSecondTable = secondTableError(fmt.Sprintf("the row seems to be in a second table; "+
 				"give that a file or sheet of its own, or load it with --header-line %d; --odd-rows load takes both for one",
 				rows[header].Line))
 			return rows[:start]
 		}
-		hasEmptyLines = true
 	}
 	return rows
 }
 
 // isAnotherHeader reports whether a row is no record, but names the columns below it. A record has figures, leaves gaps
 // above figures, or has values that recur. A header begins with the first one's first name, or has a word above figures
-// in a column that does not mix words and figures. Such a word is not enough in a table that has empty lines of its own,
-// if the rows below are like those above.
-func (r *csvReader) isAnotherHeader(above []Record, row Record, below []Record, hasEmptyLines bool) bool {
+// in a column that does not mix words and figures.
+func (r *csvReader) isAnotherHeader(above []Record, row Record, below []Record) bool {
 	cells := r.cellsOf(row)
 	names := r.kindsIn([]Record{row}, len(cells))
 	if len(cells) < 2 || len(r.columns) == 0 || slices.Contains(names, hasFigures) || r.odd.isHeader(row) || r.recursIn(below[0], cells) {
 		return false
 	}
 	first := r.kindsIn(above, len(cells))
-	second := r.kindsIn(below, len(cells))
-	goesOn := hasEmptyLines && len(cells) == len(r.columns) && slices.Equal(first, second)
 	isHeader := cells[0] != "" && sheetName(cells[0]) == r.columns[0].name
-	for i, kind := range second {
+	for i, kind := range r.kindsIn(below, len(cells)) {
 		switch {
 		case kind != hasFigures:
 		case i > 0 && isPlaceholder([]byte(cells[i])):
 			return false
-		case names[i] == hasWords && first[i] != hasFigures|hasWords && !goesOn:
+		case names[i] == hasWords && first[i] != hasFigures|hasWords:
 			isHeader = true
 		}
 	}
