@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"iter"
 	"slices"
 	"unicode"
 )
@@ -63,7 +64,7 @@ func (r *csvReader) judgeRow(record Record) Record {
 		return record
 	}
 	record.Text = bytes.Clone(record.Text)
-	record.Err = r.passOddRow(record, r.peek)
+	record.Err = r.passOddRow(record, r.upcoming)
 	// A second table may have any number of rows, and is too much to leave out in silence.
 	if record.Err != nil && r.options.OddRows == OddRowsSkip && !r.odd.isInSecondTable(record.Line) {
 		record.Err = ErrLeftOut
@@ -117,13 +118,13 @@ func hasLabel(cell []byte, words []string) bool {
 }
 
 // passOddRow is whyOdd for the rows that may be odd, in their order.
-func (r *csvReader) passOddRow(row Record, next func() (Record, bool)) error {
-	why := r.whyOdd(row, next)
+func (r *csvReader) passOddRow(row Record, below iter.Seq[Record]) error {
+	why := r.whyOdd(row, below)
 	r.odd.isBelowTotals = why == errTotals
 	return why
 }
 
-// whyOdd returns nil for a record. It asks for the next row only if that decides.
+// whyOdd returns nil for a record. It looks at the rows below only if they decide.
 //
 //	the first filled cell                     the other cells                     the row
 //	is a total's label, among figures         hold anything                       is odd
@@ -131,9 +132,8 @@ func (r *csvReader) passOddRow(row Record, next func() (Record, bool)) error {
 //	likewise, and there is no other text      hold figures                        is odd if it is the last
 //	is other text, among figures              hold no text where others do        is odd
 //	is a figure, after an empty cell          hold sums                           is odd if it is the last
-//	is such a figure, just below totals       hold no text                        is odd
-//	is other text, just below totals          are empty                           is odd if only notes follow
-func (r *csvReader) whyOdd(row Record, next func() (Record, bool)) error {
+//	is just below totals                      hold no text                        is odd if no record comes from here on
+func (r *csvReader) whyOdd(row Record, below iter.Seq[Record]) error {
 	odd := &r.odd
 	if err := odd.at(row.Line); err != nil {
 		return err
@@ -168,9 +168,9 @@ func (r *csvReader) whyOdd(row Record, next func() (Record, bool)) error {
 	case odd.figures[first] && isLabelled:
 	case words > 0:
 		return nil
-	case odd.isBelowTotals && (r.isUnlabelled(row) || figures == 0 && !isFigure(label) && r.isNote(next())):
+	case odd.isBelowTotals && r.isInFooter(row) && r.onlyFooterFollows(below):
 	case odd.firstSums != nil && r.exceedsFirstSums(row):
-		if r.mayBeRecord(next()) {
+		if !r.onlyFooterFollows(below) {
 			return nil
 		}
 	case odd.figures[first]:
@@ -179,22 +179,10 @@ func (r *csvReader) whyOdd(row Record, next func() (Record, bool)) error {
 		}
 	case !isLabelled || figures == 0:
 		return nil
-	case textColumns == 0 && hasLabel(label, totalWords) && r.mayBeRecord(next()):
+	case textColumns == 0 && hasLabel(label, totalWords) && r.recordFollows(below):
 		return nil
 	}
 	return errTotals
-}
-
-// isNote reports whether a row fills only its first cell. It also holds past the table's end.
-func (r *csvReader) isNote(row Record, exists bool) bool {
-	_, rest, _ := bytes.Cut(row.Text, []byte{r.cells.delimiter})
-	return !exists || r.odd.isInSecondTable(row.Line) || r.cells.isEmpty(rest)
-}
-
-// mayBeRecord reports whether the table has this row, and it is neither a note nor a total.
-func (r *csvReader) mayBeRecord(row Record, exists bool) bool {
-	label, _, _ := bytes.Cut(row.Text, []byte{r.cells.delimiter})
-	return !r.isNote(row, exists) && !isTotalLabel(bytes.Trim(label, `"`))
 }
 
 // isFigure reports whether a cell begins as a number or a date does.

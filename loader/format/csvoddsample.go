@@ -25,8 +25,7 @@ func (r *csvReader) findOddRows(table []Record, found []*evidence, known map[str
 	r.findUnits(table)
 	r.findSums(table)
 	for i, row := range table {
-		next := func() (Record, bool) { return table[min(i+1, len(table)-1)], i+1 < len(table) }
-		switch isOdd := r.mayBeOdd(row) && r.passOddRow(row, next) != nil; {
+		switch isOdd := r.mayBeOdd(row) && r.passOddRow(row, slices.Values(table[i+1:])) != nil; {
 		case isOdd && !hasOdd:
 			rest = slices.Clone(table[:i])
 			hasOdd = true

@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"cmp"
 	"iter"
 	"math"
 	"slices"
@@ -14,7 +15,11 @@ type columnSums struct {
 	decimalMark byte
 	sums        []float64
 	terms       []int // that are not 0
+	first, last []float64
 }
+
+// isCounter reports whether a column numbers the rows. Such a one soon exceeds the sum of its first values.
+func (s columnSums) isCounter(i int) bool { return s.last[i]-s.first[i] == float64(s.terms[i]-1) }
 
 // findSums looks for a row that has no label, and the sums of the columns. No complete record may follow it. In a table that
 // is longer than its sample it can only prepare for that row.
@@ -31,7 +36,7 @@ func (r *csvReader) findSums(table []Record) {
 		case r.hasGap(row) && r.equalsSums(row, table[:last]):
 			r.odd.add(row, errTotals)
 			return
-		case !r.hasGap(row) && r.mayBeRecord(row, true):
+		case !r.hasGap(row) && !r.isNoteOrSummary(row):
 			return
 		}
 	}
@@ -63,11 +68,20 @@ func (r *csvReader) isUnlabelled(row Record) bool {
 
 func (r *csvReader) sumsOf(rows []Record) (all []columnSums) {
 	for _, mark := range []byte(".,") {
-		s := columnSums{decimalMark: mark, sums: make([]float64, len(r.columns)), terms: make([]int, len(r.columns))}
+		width := len(r.columns)
+		s := columnSums{
+			decimalMark: mark,
+			sums:        make([]float64, width),
+			terms:       make([]int, width),
+			first:       make([]float64, width),
+			last:        make([]float64, width),
+		}
 		for _, row := range rows {
 			for i, number := range r.numbersIn(row, mark) {
 				s.sums[i] += number
 				s.terms[i]++
+				s.first[i] = cmp.Or(s.first[i], number)
+				s.last[i] = number
 			}
 		}
 		all = append(all, s)
@@ -79,7 +93,9 @@ func (r *csvReader) sumsOf(rows []Record) (all []columnSums) {
 // means. Otherwise each cell that it fills must be one.
 func (r *csvReader) equalsSums(row Record, above []Record) bool {
 	const rounding = 0.005 // the terms may be shown with fewer digits than were added
-	isSum := func(number, sum float64) bool { return math.Abs(number-sum) <= rounding*math.Abs(number) }
+	isSum := func(number float64, s columnSums, i int) bool {
+		return math.Abs(number-s.sums[i]) <= rounding*math.Abs(number)
+	}
 	needed := 1
 	if !r.isUnlabelled(row) {
 		needed = len(slices.DeleteFunc(r.cellsOf(row), func(cell string) bool { return r.kindOf(cell) == 0 }))
@@ -88,18 +104,20 @@ func (r *csvReader) equalsSums(row Record, above []Record) bool {
 }
 
 func (r *csvReader) exceedsFirstSums(row Record) bool {
-	exceeds := func(number, sum float64) bool { return math.Abs(number) > math.Abs(sum) }
+	exceeds := func(number float64, s columnSums, i int) bool {
+		return !s.isCounter(i) && math.Abs(number) > math.Abs(s.sums[i])
+	}
 	return r.isUnlabelled(row) && r.countFitting(row, r.odd.firstSums, exceeds) > 0
 }
 
 // countFitting compares a row's numbers with the sums of their columns, by the decimal mark under which most fit.
 // A sum of very few terms may fit by chance.
-func (r *csvReader) countFitting(row Record, all []columnSums, fits func(number, sum float64) bool) (most int) {
+func (r *csvReader) countFitting(row Record, all []columnSums, fits func(number float64, s columnSums, i int) bool) (most int) {
 	const fewestTerms = 3
 	for _, s := range all {
 		fitting := 0
 		for i, number := range r.numbersIn(row, s.decimalMark) {
-			if s.terms[i] >= fewestTerms && fits(number, s.sums[i]) {
+			if s.terms[i] >= fewestTerms && fits(number, s, i) {
 				fitting++
 			}
 		}

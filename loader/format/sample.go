@@ -21,16 +21,23 @@ type sampler struct {
 }
 
 func (s *sampler) fill() {
-	for size := 0; len(s.ahead) < sampleRecords && size < sampleBytes; {
-		var record Record
-		record, s.err = s.cut()
-		if s.err != nil {
-			return
-		}
-		record.Text = bytes.Clone(record.Text)
-		s.ahead = append(s.ahead, record)
-		size += len(record.Text)
+	for size := 0; len(s.ahead) < sampleRecords && size < sampleBytes && s.readAhead(); {
+		size += len(s.ahead[len(s.ahead)-1].Text)
 	}
+}
+
+// readAhead reports false if there is no record more.
+func (s *sampler) readAhead() bool {
+	if s.err != nil {
+		return false
+	}
+	var record Record
+	if record, s.err = s.cut(); s.err != nil {
+		return false
+	}
+	record.Text = bytes.Clone(record.Text)
+	s.ahead = append(s.ahead, record)
+	return true
 }
 
 func (s *sampler) Next() (Record, error) {
@@ -45,19 +52,13 @@ func (s *sampler) Next() (Record, error) {
 	return s.cut()
 }
 
-// peek returns the record that Next will, without its being read. The one before it becomes invalid.
-func (s *sampler) peek() (_ Record, exists bool) {
-	if len(s.ahead) == 0 && s.err == nil {
-		var record Record
-		record, s.err = s.cut()
-		if s.err == nil {
-			s.ahead = append(s.ahead, record)
+// upcoming yields the records that Next will, without their being read. The one before them becomes invalid.
+func (s *sampler) upcoming(yield func(Record) bool) {
+	for i := 0; i < len(s.ahead) || s.readAhead(); i++ {
+		if !yield(s.ahead[i]) {
+			return
 		}
 	}
-	if len(s.ahead) == 0 {
-		return Record{}, false
-	}
-	return s.ahead[0], true
 }
 
 // isUninferred reports whether a field is left as text: for --type, or because a key must not change its type.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"encoding/json"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -194,9 +195,12 @@ func TestOddRows(t *testing.T) {
 		{text: "name,kg\nA,1\nB,2\nTotal,3\n,\n* By weight,\nSource: ours\n", want: are("{", "{", "line 4"+totals, "line 6"+totals, "line 7"+totals)},
 		{text: "name,kg\nA,1\nSubtotal,1\nB,\nC,2\nD,\n", want: are("{", "line 3"+totals, `{"name":"B"}`, "{", `{"name":"D"}`)},
 		{text: "name,kg\nA,1\nB,2\nTotal,3\n\ncity,pop\nOslo,3\n", want: are("{", "{", "line 4"+totals, "line 6"+second, "line 7"+second)},
-		{text: "name,size\nA,1\nB,2\n\nC,3\nD,4\n\nE,XL\nF,5\n", want: are("{", "{", "{", "{", `{"name":"E"`, "{", "note: ")},
-		{text: "name,size\nA,1\nB,2\n\nC,3\nD,4\n\nyear,births\n2031,5\n", want: are("{", "{", "{", "{", "line 8"+second, "line 9"+second)},
 		{text: "name,kg\nA,1\nB,2\nC,3\n,6\nTotal,6\n", want: are("{", "{", "{", "line 5"+totals, "line 6"+totals)},
+		{text: "name,kg\nA,1\nB,2\n\nTotal,3\n\ncity,pop\nOslo,3\n", want: are("{", "{", "line 5"+totals, "line 7"+second, "line 8"+second)},
+		{text: "name,kg\nA,1\nSubtotal,1\nB,\nC,\nD,2\n", want: are("{", "line 3"+totals, `{"name":"B"}`, `{"name":"C"}`, "{")},
+		{text: "name,kg\nA,1\nSubtotal,1\n,2\nC,3\nD,4\n", want: are("{", "line 3"+totals, `{"kg":2}`, "{", "{")},
+		{text: "name,kg\nA,1\nB,3\nTotal,4\nAverage,2\n1) Provisional,\n", want: are("{", "{", "line 4"+totals, "line 5"+totals, "line 6"+totals)},
+		{text: "name,kg\nGood,1\nAverage,2\n", want: are("{", `{"name":"Average"`)},
 		{text: "name,kg\nAsh,some\nElm,1\nOak,2\nFir,3\n", want: are(`{"name":"Ash","kg":"some"}`, "{", "{", "{", `note: column "kg" stays text because of line 2`)},
 	})
 	for last, want := range map[string]string{
@@ -205,6 +209,26 @@ func TestOddRows(t *testing.T) {
 		late := read(t, strings.NewReader("name,kg,n\n"+strings.Repeat("Ash,1,-1\n", 10_001)+last), "x.csv", format.Options{}, format.Hints{})[10_001:]
 		if len(late) != 1 || !strings.Contains(late[0], want) {
 			t.Errorf("%q", late)
+		}
+	}
+}
+
+func TestTheEndOfALongTable(t *testing.T) {
+	const records = 30_000
+	var table strings.Builder
+	table.WriteString("name,seq,kg\n")
+	for n := 1; n <= records; n++ {
+		fmt.Fprintf(&table, "Ash,%d,2\n", n)
+	}
+	const totals = "the row seems to hold totals"
+	for end, want := range map[string][]string{
+		",30001,2\n":                          {`{"seq":30001`},
+		",,60000\n,,2\nOne note\nTwo notes\n": {totals, totals, totals, totals},
+		"Subtotal,,6\nElm\nFir\nOak,1,2\n":    {totals, `"Elm"`, `"Fir"`, `"Oak"`},
+	} {
+		got := read(t, strings.NewReader(table.String()+end), "x.csv", format.Options{}, format.Hints{})[records:]
+		if len(got) < len(want) || !slices.EqualFunc(got[:len(want)], want, strings.Contains) {
+			t.Errorf("%q gave %q", end, got)
 		}
 	}
 }
