@@ -160,8 +160,10 @@ func (l *Listing) addMatches(ctx context.Context, d matchSet, template File, opt
 	var found []*File
 	numbered := map[string]*Numbered{}
 	template.Source = l.sources
-	for _, m := range d.matches {
-		files, err := l.filesOf(ctx, p, m, template)
+	// The files share one allocation. Singly, they would lie among the garbage of looking them up, and pin it.
+	matched := slices.Repeat([]File{template}, len(d.matches))
+	for i, m := range d.matches {
+		files, err := l.filesOf(ctx, p, m, &matched[i])
 		if err != nil {
 			return false, err
 		}
@@ -208,9 +210,9 @@ type foundFile struct {
 	series string
 }
 
-// filesOf returns the file that was matched, or the members of an archive.
-func (l *Listing) filesOf(ctx context.Context, p *place, m match, file File) (_ []foundFile, err error) {
-	itself := []foundFile{{File: &file}}
+// filesOf fills in the file that was matched. It returns that file, or the members of an archive.
+func (l *Listing) filesOf(ctx context.Context, p *place, m match, file *File) (_ []foundFile, err error) {
+	itself := []foundFile{{File: file}}
 	if m.index != nil {
 		itself[0].series = m.series
 	}

@@ -27,7 +27,7 @@ func (l *Listing) Look(ctx context.Context, identity string) (*File, error) {
 	case err != nil || info.IsDir || info.isStream:
 		return nil, ignoreAbsent(err)
 	}
-	files, err := l.filesOf(ctx, p, match{Info: info}, File{})
+	files, err := l.filesOf(ctx, p, match{Info: info}, &File{})
 	for _, file := range files {
 		if file.Identity == identity || len(files) == 1 && info.Path == name {
 			return file.File, nil
