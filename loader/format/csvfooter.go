@@ -1,43 +1,66 @@
 package format
 
 import (
-	"bytes"
 	"iter"
+	"slices"
 )
 
-// meanWords label a row only below one of totals. Elsewhere they may name a record, such as a grade.
-var meanWords = []string{"average", "mean", "median"}
+// statisticWords label a row only below one of totals. Elsewhere they may name a record, such as a grade.
+var statisticWords = []string{"average", "mean", "median", "min", "minimum", "max", "maximum", "count"}
 
-// isNoteOrSummary reports whether a row fills only its first cell, or has the label of a total or a mean there.
-func (r *csvReader) isNoteOrSummary(row Record) bool {
-	label, rest, _ := bytes.Cut(row.Text, []byte{r.cells.delimiter})
-	label = bytes.Trim(label, `"`)
-	return r.cells.isEmpty(rest) || isTotalLabel(label) || hasLabel(label, meanWords)
+func (r *csvReader) filledCellsOf(row Record) []string {
+	return slices.DeleteFunc(r.cellsOf(row), func(cell string) bool { return cell == "" })
 }
 
-// isInFooter reports whether a row is one that may follow a table's last totals.
-func (r *csvReader) isInFooter(row Record) bool { return r.isNoteOrSummary(row) || r.isUnlabelled(row) }
+// labelOf returns a row's first filled cell.
+func (r *csvReader) labelOf(row Record) []byte {
+	if filled := r.filledCellsOf(row); len(filled) > 0 {
+		return []byte(filled[0])
+	}
+	return nil
+}
+
+// isSummary reports whether a row has the label of a total or another statistic.
+func (r *csvReader) isSummary(row Record) bool {
+	label := r.labelOf(row)
+	return isTotalLabel(label) || hasLabel(label, statisticWords)
+}
+
+// isCompleteRecord reports whether a row shows that the table goes on. One with a gap does not, as it may be a note.
+func (r *csvReader) isCompleteRecord(row Record) bool {
+	return len(r.filledCellsOf(row)) > 1 && !r.hasGap(row) && !r.isSummary(row) && !r.odd.isHeader(row)
+}
 
 // recordFollows looks only at the next row.
 func (r *csvReader) recordFollows(below iter.Seq[Record]) bool {
 	for row := range below {
-		return !r.odd.isInSecondTable(row.Line) && !r.isNoteOrSummary(row)
+		return !r.odd.isInSecondTable(row.Line) && r.isCompleteRecord(row)
 	}
 	return false
 }
 
-// onlyFooterFollows reports whether the table ends soon, and with no record more.
-func (r *csvReader) onlyFooterFollows(below iter.Seq[Record]) bool {
+// footerIn returns the rest of the table, if that is short and has no complete record.
+func (r *csvReader) footerIn(below iter.Seq[Record]) (footer []Record, isFooter bool) {
 	const mostFooterRows = 20
-	count := 0
 	for row := range below {
 		if r.odd.isInSecondTable(row.Line) {
 			break
 		}
-		count++
-		if count >= mostFooterRows || !r.isInFooter(row) {
-			return false
+		if len(footer) == mostFooterRows || r.isCompleteRecord(row) {
+			return nil, false
 		}
+		footer = append(footer, row)
 	}
-	return true
+	return footer, true
+}
+
+// isInFooter judges a row that is just below totals. One that more totals follow is a record, unless its label says otherwise.
+func (r *csvReader) isInFooter(row Record, below iter.Seq[Record]) bool {
+	footer, isFooter := r.footerIn(below)
+	if !isFooter || r.isSummary(row) {
+		return isFooter
+	}
+	isNote := len(r.filledCellsOf(row)) == 1
+	totalsFollow := slices.ContainsFunc(footer, func(later Record) bool { return isTotalLabel(r.labelOf(later)) })
+	return (isNote || r.isUnlabelled(row)) && !totalsFollow
 }

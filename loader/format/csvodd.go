@@ -162,15 +162,15 @@ func (r *csvReader) whyOdd(row Record, below iter.Seq[Record]) error {
 			textColumns++
 		}
 	}
-	label := cells[first]
+	label := bytes.Clone(cells[first]) // the scratch is used again for the rows below
 	isLabelled := isTotalLabel(label)
 	switch {
 	case odd.figures[first] && isLabelled:
 	case words > 0:
 		return nil
-	case odd.isBelowTotals && r.isInFooter(row) && r.onlyFooterFollows(below):
+	case odd.isBelowTotals && r.isInFooter(row, below):
 	case odd.firstSums != nil && r.exceedsFirstSums(row):
-		if !r.onlyFooterFollows(below) {
+		if _, isLast := r.footerIn(below); !isLast {
 			return nil
 		}
 	case odd.figures[first]:

@@ -36,7 +36,7 @@ func (r *csvReader) findSums(table []Record) {
 		case r.hasGap(row) && r.equalsSums(row, table[:last]):
 			r.odd.add(row, errTotals)
 			return
-		case !r.hasGap(row) && !r.isNoteOrSummary(row):
+		case r.isCompleteRecord(row):
 			return
 		}
 	}

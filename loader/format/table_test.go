@@ -201,6 +201,15 @@ func TestOddRows(t *testing.T) {
 		{text: "name,kg\nA,1\nSubtotal,1\n,2\nC,3\nD,4\n", want: are("{", "line 3"+totals, `{"kg":2}`, "{", "{")},
 		{text: "name,kg\nA,1\nB,3\nTotal,4\nAverage,2\n1) Provisional,\n", want: are("{", "{", "line 4"+totals, "line 5"+totals, "line 6"+totals)},
 		{text: "name,kg\nGood,1\nAverage,2\n", want: are("{", `{"name":"Average"`)},
+		{text: "name,kg\nA,1\nB,2\nTotal,3\n\"Source: ours, 2031\",\n", want: are("{", "{", "line 4"+totals, "line 5"+totals)},
+		{text: "name,kg\nA,1\nB,2\nTotal,3\nMin,1\nMax,2\n", want: are("{", "{", "line 4"+totals, "line 5"+totals, "line 6"+totals)},
+		{text: "site,name,kg\nx,A,1\nx,B,3\n,Total,4\n,Average,2\n", want: are("{", "{", "line 4"+totals, "line 5"+totals)},
+		{text: "name,kg\nA,1\nB,2\nTotal,3\nname,kg\nC,1\n", want: are("{", "{", "line 4"+totals, "line 5: the row repeats the header", "{")},
+		{
+			text: "name,kg\nA,1\nSubtotal,1\nB,\nC,\nSubtotal,0\nTotal,1\n",
+			want: are("{", "line 3"+totals, `{"name":"B"}`, `{"name":"C"}`, "line 6"+totals, "line 7"+totals),
+		},
+		{text: "name,size\nA,1\nB,2\n\nC,3\nD,4\n\nyear,births\n2031,5\n", want: are("{", "{", "{", "{", "line 8"+second, "line 9"+second)},
 		{text: "name,kg\nAsh,some\nElm,1\nOak,2\nFir,3\n", want: are(`{"name":"Ash","kg":"some"}`, "{", "{", "{", `note: column "kg" stays text because of line 2`)},
 	})
 	for last, want := range map[string]string{
@@ -222,6 +231,8 @@ func TestTheEndOfALongTable(t *testing.T) {
 	}
 	const totals = "the row seems to hold totals"
 	for end, want := range map[string][]string{
+		",,60000\n\"Source: ours, 2031\",,\n": {totals, totals},
+		",,60000\nA note,,\nPages,12,\n":      {totals, totals},
 		",30001,2\n":                          {`{"seq":30001`},
 		",,60000\n,,2\nOne note\nTwo notes\n": {totals, totals, totals, totals},
 		"Subtotal,,6\nElm\nFir\nOak,1,2\n":    {totals, `"Elm"`, `"Fir"`, `"Oak"`},
