@@ -3,14 +3,20 @@ package format
 import (
 	"iter"
 	"slices"
+	"strings"
 )
 
 // statisticWords label a row only below one of totals. Elsewhere they may name a record, such as a grade.
 var statisticWords = []string{"average", "mean", "median", "min", "minimum", "max", "maximum", "count"}
 
+func isEmptyCell(cell string) bool { return strings.TrimSpace(cell) == "" }
+
 func (r *csvReader) filledCellsOf(row Record) []string {
-	return slices.DeleteFunc(r.cellsOf(row), func(cell string) bool { return cell == "" })
+	return slices.DeleteFunc(r.cellsOf(row), isEmptyCell)
 }
+
+// isNote reports whether a row fills one cell at most.
+func (r *csvReader) isNote(row Record) bool { return len(r.filledCellsOf(row)) <= 1 }
 
 // labelOf returns a row's first filled cell.
 func (r *csvReader) labelOf(row Record) []byte {
@@ -28,7 +34,7 @@ func (r *csvReader) isSummary(row Record) bool {
 
 // isCompleteRecord reports whether a row shows that the table goes on. One with a gap does not, as it may be a note.
 func (r *csvReader) isCompleteRecord(row Record) bool {
-	return len(r.filledCellsOf(row)) > 1 && !r.hasGap(row) && !r.isSummary(row) && !r.odd.isHeader(row)
+	return !r.isNote(row) && !r.hasGap(row) && !r.isSummary(row) && !r.odd.isHeader(row)
 }
 
 // recordFollows looks only at the next row.
@@ -60,7 +66,6 @@ func (r *csvReader) isInFooter(row Record, below iter.Seq[Record]) bool {
 	if !isFooter || r.isSummary(row) {
 		return isFooter
 	}
-	isNote := len(r.filledCellsOf(row)) == 1
-	totalsFollow := slices.ContainsFunc(footer, func(later Record) bool { return isTotalLabel(r.labelOf(later)) })
-	return (isNote || r.isUnlabelled(row)) && !totalsFollow
+	holdsTotals := func(later Record) bool { return isTotalLabel(r.labelOf(later)) && !r.isNote(later) }
+	return (r.isNote(row) || r.isUnlabelled(row)) && !slices.ContainsFunc(footer, holdsTotals)
 }

@@ -54,7 +54,7 @@ func (r *csvReader) hasGap(row Record) bool {
 }
 
 func (c *column) isEmptyIn(cells []string) bool {
-	return c.position >= len(cells) || cells[c.position] == ""
+	return c.position >= len(cells) || isEmptyCell(cells[c.position])
 }
 
 // isUnlabelled reports whether a row lacks all that could name a record: words, a key, and the first cell that most rows fill.
