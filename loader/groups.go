@@ -25,7 +25,7 @@ func (j *Job) hasVersions() bool {
 
 // checkGroups returns the check of a file's groups. The steps before it are those since the last that is loaded.
 func (r *run) checkGroups(ctx context.Context, w *writing, step *plan.Step, skipped []*plan.Step) func([]record.Record) error {
-	file := groups.File{Loaded: groups.Loaded{File: step.File}, Before: r.fileBefore}
+	file := groups.File{File: step.File, Before: r.fileBefore}
 	if step.Action == plan.Continue {
 		file.Records = step.Found.Watermark.Records
 	}
@@ -46,7 +46,7 @@ func (r *run) checkGroups(ctx context.Context, w *writing, step *plan.Step, skip
 
 // checkMendedGroups is checkGroups for a file of rejects.
 func (r *run) checkMendedGroups(ctx context.Context, w *writing, file *source.File) func([]record.Record) error {
-	check := w.groups.ForFile(ctx, groups.File{Loaded: groups.Loaded{File: file}})
+	check := w.groups.ForFile(ctx, groups.File{File: file})
 	if !r.job.Force && rejects.ReadProvenance(file.Name).HasParts {
 		return inTurn(check, groups.Restrain)
 	}

@@ -96,7 +96,7 @@ func (v *previewer) previewFile(ctx context.Context, f *source.File) error {
 		return err
 	}
 	v.describe(f.Name, reader.Layout())
-	checkGroups := v.groups.ForFile(ctx, groups.File{Loaded: groups.Loaded{File: f}})
+	checkGroups := v.groups.ForFile(ctx, groups.File{File: f})
 	for v.wantsMore() {
 		item, err := reader.Next()
 		if err == io.EOF {

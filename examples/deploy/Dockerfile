@@ -1,5 +1,5 @@
 # From the checkout: docker build -f examples/deploy/Dockerfile -t docload .
-FROM golang:1.26 AS build
+FROM golang:1.27 AS build
 WORKDIR /src
 COPY . .
 RUN make build

@@ -39,7 +39,7 @@ func (u *user) seaweed() store {
 		"server", "-ip=127.0.0.1", "-dir={dir}", "-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=100",
 		"-s3", "-s3.port={port}", "-s3.port.iceberg=0", "-s3.config=" + identities, "-s3.localSocket={dir}/s3.sock", "-filer.localSocket={dir}/filer.sock",
 	}
-	for _, port := range strings.Fields("master.port master.port.grpc volume.port volume.port.grpc filer.port filer.port.grpc s3.port.grpc") {
+	for port := range strings.FieldsSeq("master.port master.port.grpc volume.port volume.port.grpc filer.port filer.port.grpc s3.port.grpc") {
 		args = append(args, "-"+port+"="+freePort())
 	}
 	server := u.start("weed", nil, args...)

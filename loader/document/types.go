@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"math"
 	"time"
+	"uuid"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -158,7 +158,7 @@ func AsReference(v bsoncore.Value) ([]byte, bool) { return nativePayload(v, kind
 
 // AppendUUID appends the usual text of 16 bytes.
 func AppendUUID(dst, id []byte) []byte {
-	return fmt.Appendf(dst, "%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+	return append(dst, uuid.UUID(id).String()...)
 }
 
 // AsUUID returns the 16 bytes of a value that is a UUID.

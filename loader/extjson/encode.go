@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/hex"
+	"encoding/json/jsontext"
 	"fmt"
 	"math"
 	"strconv"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/docload/docload/loader/document"

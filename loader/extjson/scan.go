@@ -2,10 +2,9 @@ package extjson
 
 import (
 	"encoding/binary"
+	"encoding/json/jsontext"
 	"math/bits"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // The decoder reads the text itself, so that one pass checks a string and copies it. It only decides

@@ -3,13 +3,13 @@ package extjson_test
 import (
 	"bytes"
 	"cmp"
+	"encoding/json/jsontext"
 	"math/big"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/docload/docload/loader/document"

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"uuid"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -41,7 +42,7 @@ var wrappers = map[string]wrapper{
 	"$numberDecimal":     {form: `"a number of at most 34 digits"`, convert: numberDecimal},
 	"$date":              {form: `"2031-02-03T04:05:06Z", a time with its zone, or milliseconds since 1970`, convert: date},
 	"$binary":            {form: `{"base64":"…","subType":"00"}`, companion: "$type", convert: binaryData},
-	"$uuid":              {form: `"8-4-4-4-12 hex digits"`, convert: uuid},
+	"$uuid":              {form: `"8-4-4-4-12 hex digits"`, convert: hyphenatedUUID},
 	"$timestamp":         {form: `{"t":1,"i":1}`, convert: timestamp},
 	"$regularExpression": {form: `{"pattern":"…","options":"…"}`, convert: regularExpression},
 	"$regex":             {form: `"…","$options":"…"`, companion: "$options", convert: legacyRegex},
@@ -190,13 +191,11 @@ func binaryData(w wrapped) ([]byte, bsoncore.Type, bool) {
 		errors.Join(dataErr, subtypeErr) == nil
 }
 
-func uuid(w wrapped) ([]byte, bsoncore.Type, bool) {
+func hyphenatedUUID(w wrapped) ([]byte, bsoncore.Type, bool) {
+	const hyphenatedLength = 36 // Parse takes other forms too
 	s, _ := w.value.StringValueOK()
-	if len(s) != 36 || s[8] != '-' || s[13] != '-' || s[18] != '-' || s[23] != '-' {
-		return nil, 0, false
-	}
-	data, err := hex.DecodeString(strings.ReplaceAll(s, "-", ""))
-	return bsoncore.AppendBinary(w.dst, bson.TypeBinaryUUID, data), bsoncore.TypeBinary, err == nil && len(data) == 16
+	id, err := uuid.Parse(s)
+	return bsoncore.AppendBinary(w.dst, bson.TypeBinaryUUID, id[:]), bsoncore.TypeBinary, err == nil && len(s) == hyphenatedLength
 }
 
 func timestamp(w wrapped) ([]byte, bsoncore.Type, bool) {

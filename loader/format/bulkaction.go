@@ -2,8 +2,7 @@ package format
 
 import (
 	"bytes"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 )
 
 // bulkAction is a line such as {"index":{"_index":"pets","_id":"7"}}.

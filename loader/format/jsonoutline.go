@@ -2,10 +2,9 @@ package format
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"io"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/docload/docload/loader/extjson"
 )

@@ -2,9 +2,8 @@ package format
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/docload/docload/loader/document"
 )

@@ -2,10 +2,9 @@ package format
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"fmt"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // jsonWrapper is the way through the objects around the records.

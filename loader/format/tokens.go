@@ -2,11 +2,10 @@ package format
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // tokenStream reads a window's text as JSON tokens. It knows the line that it is at, and bounds what one value may hold.

@@ -100,7 +100,7 @@ func (s *search) run(ctx context.Context, pattern string) error {
 		}
 	}
 	cut := strings.LastIndexByte(pattern[:wildcard[0]], '/') + 1
-	err := s.descend(ctx, match{Info: Info{Path: pattern[:cut]}, series: pattern[:cut]}, strings.Split(pattern[cut:], "/"), 0)
+	err := s.descend(ctx, match{Path: pattern[:cut], series: pattern[:cut]}, strings.Split(pattern[cut:], "/"), 0)
 	if errors.Is(err, errors.ErrUnsupported) {
 		return s.probeIndexes(ctx, pattern)
 	}

@@ -60,11 +60,10 @@ func bareName(name string) string {
 
 // without takes a piece out of a name, with the separator before it, or else the one after it.
 func without(name, piece string) string {
-	at := strings.LastIndex(name, piece)
-	if at < 0 {
+	before, after, found := strings.CutLast(name, piece)
+	if !found {
 		return name
 	}
-	before, after := name[:at], name[at+len(piece):]
 	switch {
 	case before != "" && strings.IndexByte(stemSeparators, before[len(before)-1]) >= 0:
 		before = before[:len(before)-1]

@@ -21,7 +21,7 @@ type historyStore struct{ *Target }
 
 // History implements target.Database.
 func (d *Database) History() history.Store {
-	return historyStore{&Target{Model: Model{database: d.base.database, collection: history.Collection}, Database: d}}
+	return historyStore{&Target{database: d.base.database, collection: history.Collection, Database: d}}
 }
 
 func (s historyStore) name(id string) string { return s.prefix() + id }

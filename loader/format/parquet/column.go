@@ -14,6 +14,7 @@ type column struct {
 	path        string
 	index       int // among all the file's
 	decoder     *parquet.FileColumnChunk
+	levels      levelKinds
 	bufferBytes int64
 
 	source *pages
@@ -27,7 +28,7 @@ type column struct {
 
 func (c *column) begin(file io.ReaderAt, group *meta.RowGroup) {
 	c.end()
-	c.source = openPages(file, &group.Columns[c.index].MetaData, c.bufferBytes)
+	c.source = openPages(file, &group.Columns[c.index].MetaData, c.levels, c.bufferBytes)
 	c.pages = c.decoder.PagesFrom(c.source)
 }
 

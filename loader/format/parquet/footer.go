@@ -123,7 +123,8 @@ func fingerprint(footer *meta.FileMetaData) []byte {
 // one only from a file, so it is given one with nothing but this column's way down and its physical type.
 func decoderOf(path []meta.SchemaElement) (*parquet.FileColumnChunk, error) {
 	leaf := path[len(path)-1]
-	chunk := meta.ColumnChunk{MetaData: meta.ColumnMetaData{Type: leaf.Type.V, TotalCompressedSize: math.MaxInt64 / 2}}
+	const endless = math.MaxInt64 / 2 // the pages say where a chunk ends
+	chunk := meta.ColumnChunk{MetaData: meta.ColumnMetaData{Type: leaf.Type.V, NumValues: endless, TotalCompressedSize: endless}}
 	bare := &meta.FileMetaData{
 		Schema:    []meta.SchemaElement{{NumChildren: thrift.New[int32](1)}},
 		RowGroups: []meta.RowGroup{{Columns: []meta.ColumnChunk{chunk}}},

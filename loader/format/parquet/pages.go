@@ -11,10 +11,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	meta "github.com/parquet-go/parquet-go/format"
-	"github.com/pierrec/lz4/v4"
 
 	"github.com/docload/docload/internal/codec"
 )
@@ -25,6 +23,7 @@ const largestPage = 256 << 20
 // lacks Hadoop's LZ4, and on a damaged LZ4 page asks for memory without end.
 type pages struct {
 	codec      meta.CompressionCodec
+	levels     levelKinds
 	source     *codec.Source
 	buffered   *bufio.Reader
 	valuesLeft int64
@@ -37,10 +36,14 @@ type pages struct {
 
 // packedPage is one that waits for the library's buffer, so that a large one is not held twice.
 type packedPage struct {
-	stored       *[]byte // nil for none
-	codec        meta.CompressionCodec
-	levels, size int
+	stored *[]byte // nil for none
+	codec  meta.CompressionCodec
+	start  int // of the compressed bytes in stored
+	size   int // once they are decompressed
 }
+
+// levelKinds says which levels a column's pages have.
+type levelKinds struct{ hasRepetition, hasDefinition bool }
 
 // startOf returns where a chunk begins in its file.
 func startOf(chunk *meta.ColumnMetaData) int64 {
@@ -50,10 +53,11 @@ func startOf(chunk *meta.ColumnMetaData) int64 {
 	return chunk.DataPageOffset
 }
 
-func openPages(file io.ReaderAt, chunk *meta.ColumnMetaData, bufferBytes int64) *pages {
+func openPages(file io.ReaderAt, chunk *meta.ColumnMetaData, levels levelKinds, bufferBytes int64) *pages {
 	source := &codec.Source{Reader: io.NewSectionReader(file, startOf(chunk), chunk.TotalCompressedSize)}
 	return &pages{
 		codec:      chunk.Codec,
+		levels:     levels,
 		source:     source,
 		valuesLeft: chunk.NumValues,
 		buffered:   bufio.NewReaderSize(source, int(min(bufferBytes, chunk.TotalCompressedSize))),
@@ -130,18 +134,45 @@ func (p *pages) next() error {
 }
 
 // offer makes a page the next that is read, under a header that calls it uncompressed.
-func (p *pages) offer(header meta.PageHeader, stored *[]byte) (err error) {
+func (p *pages) offer(header meta.PageHeader, stored *[]byte) error {
 	p.packed = packedPage{stored: stored, codec: p.codec, size: int(header.UncompressedPageSize)}
-	if second := &header.DataPageHeaderV2.V; header.Type == meta.DataPageV2 { // its levels are never compressed
-		p.packed.levels = int(second.RepetitionLevelsByteLength + second.DefinitionLevelsByteLength)
-		if second.IsCompressed.Valid && !second.IsCompressed.V || p.packed.levels == len(*stored) {
-			p.packed.codec = meta.Uncompressed
-		}
+	var levels []byte
+	if header.Type == meta.DataPageV2 {
+		header, levels = p.toFirstVersion(header.DataPageHeaderV2.V)
 	}
 	header.CRC = 0
+	header.UncompressedPageSize = int32(len(levels) + p.packed.size)
 	header.CompressedPageSize = header.UncompressedPageSize
-	p.unread, err = thrift.Marshal(new(thrift.CompactProtocol), &header)
+	text, err := thrift.Marshal(new(thrift.CompactProtocol), &header)
+	p.unread = append(text, levels...)
 	return err
+}
+
+// toFirstVersion takes the levels out of the packed page, and returns them each after its length. The library then counts
+// the nulls itself. It would trust the count in a header of version 2, which pyarrow gets wrong within lists.
+func (p *pages) toFirstVersion(second meta.DataPageHeaderV2) (header meta.PageHeader, levels []byte) {
+	stored := *p.packed.stored
+	take := func(length int32, isInSchema bool) {
+		if isInSchema {
+			levels = binary.LittleEndian.AppendUint32(levels, uint32(length))
+			levels = append(levels, stored[:length]...)
+		}
+		stored = stored[length:]
+		p.packed.start += int(length)
+		p.packed.size -= int(length)
+	}
+	take(second.RepetitionLevelsByteLength, p.levels.hasRepetition)
+	take(second.DefinitionLevelsByteLength, p.levels.hasDefinition)
+	if second.IsCompressed.Valid && !second.IsCompressed.V || len(stored) == 0 {
+		p.packed.codec = meta.Uncompressed
+	}
+	first := meta.DataPageHeader{
+		NumValues:               second.NumValues,
+		Encoding:                second.Encoding,
+		RepetitionLevelEncoding: meta.RLE,
+		DefinitionLevelEncoding: meta.RLE,
+	}
+	return meta.PageHeader{Type: meta.DataPage, DataPageHeader: thrift.New(first)}, levels
 }
 
 // unpack must be given room of exactly its size.
@@ -152,61 +183,5 @@ func (p *packedPage) unpack(plain []byte) error {
 	if cap(*stored) <= largestKept {
 		defer spareBuffers.Put(stored)
 	}
-	copy(plain, (*stored)[:p.levels])
-	return decompress(p.codec, plain[p.levels:], (*stored)[p.levels:])
-}
-
-var errWrongSize = errors.New("a page has another size than its header says")
-
-// decompress must fill plain exactly.
-func decompress(codec meta.CompressionCodec, plain, stored []byte) error {
-	switch codec {
-	case meta.Lz4:
-		if unframe(plain, stored) == nil {
-			return nil
-		}
-		return decompressLZ4(plain, stored) // as older versions of Arrow wrote it
-	case meta.Lz4Raw:
-		return decompressLZ4(plain, stored)
-	case meta.Uncompressed, meta.Snappy, meta.Gzip, meta.Zstd, meta.Brotli:
-	default:
-		return unsupportedError(fmt.Sprintf("its pages are compressed with %s; have it written with Snappy or zstd", codec))
-	}
-	decoded, err := parquet.LookupCompressionCodec(codec).Decode(plain[:0], stored)
-	if err == nil && len(decoded) != len(plain) {
-		return errWrongSize
-	}
-	copy(plain, decoded) // most often they are the same bytes
-	return err
-}
-
-func decompressLZ4(plain, block []byte) error {
-	n, err := lz4.UncompressBlock(block, plain)
-	if err == nil && n != len(plain) {
-		return errWrongSize
-	}
-	return err
-}
-
-// unframe reads Hadoop's LZ4: the length of some plain bytes, then blocks of them, each after its own length.
-func unframe(plain, stored []byte) error {
-	const lengthBytes = 4
-	for left := 0; len(plain) > 0; {
-		if left == 0 && len(stored) >= lengthBytes {
-			left = int(binary.BigEndian.Uint32(stored))
-			stored = stored[lengthBytes:]
-		}
-		if len(stored) < lengthBytes || left > len(plain) || int(binary.BigEndian.Uint32(stored)) > len(stored)-lengthBytes {
-			return errWrongSize
-		}
-		end := lengthBytes + int(binary.BigEndian.Uint32(stored))
-		n, err := lz4.UncompressBlock(stored[lengthBytes:end], plain[:left])
-		if err != nil {
-			return err
-		}
-		plain = plain[n:]
-		stored = stored[end:]
-		left -= n
-	}
-	return nil
+	return decompress(p.codec, plain, (*stored)[p.start:])
 }

@@ -189,13 +189,14 @@ func (b *builder) value(e *element, path string) *node {
 func (b *builder) column(e *element, path string) *node {
 	decoder, err := decoderOf(e.lineage)
 	b.err = cmp.Or(b.err, err)
+	levels := levelKinds{hasRepetition: e.repetition > 0, hasDefinition: e.definition > 0}
 	own := leafOf(e)
 	own.isTyped = slices.Contains(b.hints.Typed, path)
 	return &node{
 		kind:    leafNode,
 		present: e.definition,
 		leaf:    own,
-		columns: []*column{{path: path, index: e.index, decoder: decoder}},
+		columns: []*column{{path: path, index: e.index, decoder: decoder, levels: levels}},
 	}
 }
 

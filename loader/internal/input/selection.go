@@ -44,8 +44,8 @@ func ShardOf(f *source.File, workers int) int {
 	series, turn := f.Identity, uint64(0)
 	if f.Index != nil {
 		digits := strconv.FormatInt(*f.Index, 10)
-		if at := strings.LastIndex(series, digits); at >= 0 {
-			series = strings.TrimRight(series[:at], "0") + series[at+len(digits):]
+		if before, after, found := strings.CutLast(series, digits); found {
+			series = strings.TrimRight(before, "0") + after
 			turn = uint64(*f.Index)
 		}
 	}

@@ -58,7 +58,7 @@ func newScene(loaded, listed string, needsIDs bool) *scene {
 		}
 		s.past = append(s.past, d)
 	}
-	for _, text := range strings.Fields(listed) {
+	for text := range strings.FieldsSeq(listed) {
 		s.files = append(s.files, fileOf(text))
 	}
 	return s

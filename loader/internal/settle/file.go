@@ -2,6 +2,7 @@ package settle
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/docload/docload/loader/format"
@@ -46,9 +47,9 @@ func (s *fileSettler) Admit(ctx context.Context, records []record.Record) error 
 
 // lastGenerated returns the number of the last record that has a generated key, or 0.
 func lastGenerated(records []record.Record) int64 {
-	for i := len(records) - 1; i >= 0; i-- {
-		if records[i].HasGeneratedKey {
-			return records[i].Number
+	for _, record := range slices.Backward(records) {
+		if record.HasGeneratedKey {
+			return record.Number
 		}
 	}
 	return 0
