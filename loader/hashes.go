@@ -3,10 +3,12 @@ package loader
 import (
 	"crypto/sha256"
 	"encoding/json"
+	jsonv2 "encoding/json/v2"
 	"fmt"
 	"runtime/debug"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/docload/docload/loader/format"
 	"github.com/docload/docload/loader/shape"
@@ -24,7 +26,7 @@ func (j *Job) filterHash() string {
 // fingerprint covers every setting that changes what a record writes. A new setting
 // must be left out while it has its default.
 func (j *Job) fingerprint() string {
-	settings, _ := json.Marshal(struct { // plain strings cannot fail
+	settings, _ := jsonv2.Marshal(struct { // plain strings cannot fail
 		Mode    Mode           `json:"mode"`
 		ID      []string       `json:"id,omitempty"`
 		Match   []string       `json:"match,omitempty"`
@@ -32,8 +34,23 @@ func (j *Job) fingerprint() string {
 		Format  format.Options `json:"format"`
 		Shape   shape.Options  `json:"shape"`
 		Path    []string       `json:"path,omitempty"`
-	}{j.Mode, j.ID, j.Match, j.NewerBy, j.Format, j.Shape, j.pathFields})
+	}{j.Mode, j.ID, j.Match, j.NewerBy, j.Format, j.Shape, j.pathFields},
+		json.DefaultOptionsV1(), jsonv2.WithMarshalers(jsonv2.MarshalFunc(quoteSetting)))
 	return fmt.Sprintf("%.12x", sha256.Sum256(settings))
+}
+
+// quoteSetting writes an escape for each byte that is not UTF-8, as stored fingerprints have it. The library would not.
+func quoteSetting(text string) ([]byte, error) {
+	quoted := []byte{'"'}
+	for i, r := range text {
+		if r == utf8.RuneError && !strings.HasPrefix(text[i:], string(r)) {
+			quoted = append(quoted, `\ufffd`...)
+			continue
+		}
+		one, _ := json.Marshal(string(r))
+		quoted = append(quoted, one[1:len(one)-1]...)
+	}
+	return append(quoted, '"'), nil
 }
 
 // selectionHash says which of a file's records are its records. It is a stored format. The answers that

@@ -128,8 +128,8 @@ func (ru rules) isOlder(r *record.Record, than *current) (bool, error) {
 		return false, nil
 	}
 	offered, _ := document.Lookup(r.Doc, ru.newerBy)
-	order, comparable := document.Order(offered, stored)
-	if !comparable {
+	order, isComparable := document.Order(offered, stored)
+	if !isComparable {
 		return false, document.Errorf(ru.newerBy,
 			"%.40s cannot be compared with the stored %.40s; give both one type with --type",
 			extjson.Show(offered), extjson.Show(stored))
